@@ -1,0 +1,16 @@
+"""docc compiles ordinary NumPy functions to native code, through a stateful dataflow graph."""
+
+import importlib
+from types import ModuleType
+
+from docc.decorator import program
+from docc.errors import CompileError, DoccWarning
+
+__version__ = "0.1.0"
+__all__ = ["CompileError", "DoccWarning", "__version__", "program"]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "sdfg":  # on demand, as a cache hit does not need it
+        return importlib.import_module("docc.sdfg")
+    raise AttributeError(f"module 'docc' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""What can be known about an SDFG: ranges, aliasing, liveness, dependences and cost."""

@@ -1,0 +1,225 @@
+"""Proving conditions on Python ints from what is known at a point of the program.
+
+A goal `e >= 0` is proved by replacing its innermost atom with a bound, again and again, until
+the ranges decide. That is incomplete but quick, and it is asked for every subscript.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from docc.sdfg import ops
+from docc.sdfg.expr import (
+    FALSE,
+    TRUE,
+    Const,
+    Expr,
+    Op,
+    Var,
+    factors_of,
+    is_op,
+    linear,
+    product,
+    terms_of,
+)
+from docc.sdfg.nodes import Axis, Loop
+from docc.sdfg.ranges import Range, operation_range, product_range
+from docc.sdfg.types import INT, PY_BOOL
+
+_STEPS_PER_PROOF = 80
+
+
+def slack_of(condition: Expr) -> list[Expr] | None:
+    """Expressions that are all non-negative just when the condition holds."""
+    if not isinstance(condition, Op) or condition.args[0].type is not INT:
+        return None
+    match condition.name, condition.args:
+        case "less", (a, b):
+            return [b - a - 1]
+        case "less_equal", (a, b):
+            return [b - a]
+        case "equal", (a, b):
+            return [b - a, a - b]
+    return None
+
+
+def _reduced(slack: Expr) -> Expr:
+    """The same inequality with the smallest coefficients."""
+    terms, offset = terms_of(slack)
+    divisor = math.gcd(*terms.values())
+    if divisor <= 1:
+        return slack
+    return linear([(atom, factor // divisor) for atom, factor in terms.items()], offset // divisor)
+
+
+@dataclass(frozen=True, eq=False)
+class Facts:
+    #: Expressions known to be non-negative, under each of their atoms and that atom's sign.
+    bounds: dict[tuple[Expr, bool], tuple[Expr, ...]] = field(default_factory=dict)
+    conditions: dict[Expr, None] = field(default_factory=dict)
+    #: The enclosing loop indices, each with its depth.
+    depths: dict[Var, int] = field(default_factory=dict)
+    _proofs: dict[Expr, bool] = field(default_factory=dict)
+
+    def given(self, *conditions: Expr) -> Facts:
+        """These facts and some more. Conditions on the contents of arrays are not kept."""
+        fresh = [
+            part
+            for condition in conditions
+            for part in ops.conjuncts(condition)
+            if part not in self.conditions and not part.loads
+        ]
+        if not fresh:
+            return self
+        bounds = dict(self.bounds)
+        for condition in fresh:
+            for slack in map(_reduced, slack_of(condition) or self._strict_side(condition)):
+                for atom, factor in terms_of(slack)[0].items():
+                    bounds[atom, factor > 0] = (slack, *bounds.get((atom, factor > 0), ()))
+        return Facts(bounds, self.conditions | dict.fromkeys(fresh), self.depths)
+
+    def _strict_side(self, condition: Expr) -> list[Expr]:
+        if not is_op(condition, "not_equal") or condition.args[0].type is not INT:
+            return []
+        difference = condition.args[0] - condition.args[1]
+        return [side - 1 for side in (difference, -difference) if self.non_negative(side)]
+
+    def in_range(self, index: Var, start: Expr, stop: Expr, step: Expr) -> Facts:
+        """The facts inside `for index in range(start, stop, step)`."""
+        deeper = replace(self, depths={**self.depths, index: len(self.depths) + 1}, _proofs={})
+        if self.non_negative(step):
+            inside = [ops.less_equal(start, index), ops.less(index, stop), ops.less(start, stop)]
+        elif self.non_negative(-step):
+            inside = [ops.less_equal(index, start), ops.less(stop, index), ops.less(stop, start)]
+        else:
+            inside = []
+        return deeper.given(*inside)
+
+    def in_loop(self, loop: Loop) -> Facts:
+        return self.in_range(loop.index, loop.start, loop.stop, loop.step)
+
+    def in_axes(self, axes: Iterable[Axis]) -> Facts:
+        facts = self
+        for axis in axes:
+            facts = facts.in_range(axis.index, Const(0, INT), axis.extent, Const(1, INT))
+        return facts
+
+    def proves(self, condition: Expr) -> bool:
+        if isinstance(condition, Const):
+            return bool(condition.value)
+        if condition in self.conditions:
+            return True
+        if (slacks := slack_of(condition)) is not None:
+            return all(map(self.non_negative, slacks))
+        if is_op(condition, "and"):
+            return all(map(self.proves, condition.args))
+        if is_op(condition, "or"):
+            return any(map(self.proves, condition.args))
+        if is_op(condition, "not_equal") and condition.args[0].type is INT:
+            difference = condition.args[0] - condition.args[1]
+            return self.non_negative(difference - 1) or self.non_negative(-difference - 1)
+        return False
+
+    def non_negative(self, expr: Expr) -> bool:
+        if expr.range[0] >= 0 or expr.range[1] < 0:
+            return expr.range[0] >= 0
+        if expr not in self._proofs:
+            self._proofs[expr] = False  # ends a proof that needs itself
+            self._proofs[expr] = self._search(expr, frozenset(), [_STEPS_PER_PROOF])
+        return self._proofs[expr]
+
+    def _search(self, goal: Expr, used: frozenset[Expr], budget: list[int]) -> bool:
+        budget[0] -= 1
+        if goal.range[0] >= 0 or goal.range[1] < 0 or budget[0] < 0:
+            return goal.range[0] >= 0
+        return any(
+            all(self._search(case, used | {reason}, budget) for case in cases)
+            for reason, cases in self.eliminations(goal, self.innermost(terms_of(goal)[0]))
+            if reason not in used
+        )
+
+    def innermost(self, atoms: Iterable[Expr]) -> Expr:
+        def rank(atom: Expr) -> tuple[int, int, str]:
+            depth = max((self.depths.get(variable, 0) for variable in atom.variables), default=0)
+            return depth, atom.size, atom.sort_key
+
+        return max(atoms, key=rank)
+
+    def eliminations(self, goal: Expr, atom: Expr) -> Iterator[tuple[Expr, list[Expr]]]:
+        """Ways to be rid of an atom: each is a reason and goals that together imply `goal`."""
+        factor = terms_of(goal)[0][atom]
+        rest = goal - atom * factor
+        for fact in (*self.bounds.get((atom, factor > 0), ()), *self._definition(atom)):
+            weight = terms_of(fact)[0].get(atom, 0)
+            if weight * factor > 0:
+                yield fact, [_reduced(goal * abs(weight) - fact * abs(factor))]
+        if is_op(atom, "minimum", "maximum", "select"):
+            yield atom, [rest + choice * factor for choice in atom.args[-2:]]
+        limit = atom.range[0 if factor > 0 else 1]
+        yield atom, [rest + int(limit) * factor]
+
+    def _definition(self, atom: Expr) -> Iterator[Expr]:
+        """Non-negative expressions that follow from what an operation means."""
+        if not isinstance(atom, Op):
+            return
+        match atom.name, atom.args:
+            case "minimum", choices:
+                yield from (choice - atom for choice in choices)
+            case "maximum", choices:
+                yield from (atom - choice for choice in choices)
+            case "floor_divide", (a, Const(value=divisor)) if divisor > 0:
+                yield from (a - atom * divisor, atom * divisor + (divisor - 1) - a)
+            case "floor_divide", (a, b) if self.non_negative(a) and self.non_negative(b):
+                yield from (atom, a - atom)
+            case "remainder", (_, b) if self.non_negative(b - 1):
+                yield from (atom, b - 1 - atom)
+            case "multiply", _:
+                yield from self._scaled_bounds(atom)
+
+    def _scaled_bounds(self, monomial: Expr) -> Iterator[Expr]:
+        factors = list(factors_of(monomial))
+        inner = self.innermost(factors)
+        factors.remove(inner)
+        if all(map(self.non_negative, factors)):
+            known = self.bounds.get((inner, True), ()) + self.bounds.get((inner, False), ())
+            for fact in (*known, *([inner] if inner.range[0] >= 0 else [])):
+                yield fact * product(factors)
+
+    def range_of(self, expr: Expr, depth: int = 6) -> Range:
+        """Bounds that are at least as tight as the expression's own."""
+        low, high = expr.range
+        if expr.type is not INT or not depth or isinstance(expr, Const):
+            return low, high
+        terms, offset = terms_of(expr)
+        found: list[Range] = []
+        if expr not in terms:
+            parts = [product_range([self.range_of(a, depth), (n, n)]) for a, n in terms.items()]
+            found.append((offset + sum(p[0] for p in parts), offset + sum(p[1] for p in parts)))
+        else:
+            if isinstance(expr, Op):
+                operands = [self.range_of(arg, depth - 1) for arg in expr.args]
+                found.append(operation_range(expr.name, operands, INT))
+            for is_lower in (True, False):
+                for fact in self.bounds.get((expr, is_lower), ()):
+                    weight = terms_of(fact)[0][expr]
+                    if self.innermost(terms_of(fact)[0]) is expr:
+                        limit = self.range_of(fact - expr * weight, depth - 1)[1] // abs(weight)
+                        found.append((-limit, high) if is_lower else (low, limit))
+        return max([low, *(r[0] for r in found)]), min([high, *(r[1] for r in found)])
+
+    def simplify(self, expr: Expr) -> Expr:
+        """Decide the comparisons, minima and maxima that these facts decide."""
+        return ops.transform(expr, self._decide) if expr.args or expr.type is PY_BOOL else expr
+
+    def _decide(self, expr: Expr) -> Expr:
+        if expr.type is PY_BOOL and not is_op(expr, "and", "or") and not expr.loads:
+            if self.proves(expr):
+                return TRUE
+            return FALSE if self.proves(ops.negate(expr)) else expr
+        if expr.type is INT and is_op(expr, "minimum", "maximum"):
+            for small, large in (expr.args, expr.args[::-1]):
+                if self.non_negative(large - small):
+                    return small if is_op(expr, "minimum") else large
+        return expr

@@ -1,0 +1,87 @@
+"""Whether the iterations of a loop are independent."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from docc.analysis.accesses import Access, accesses
+from docc.analysis.aliasing import Aliasing
+from docc.analysis.dependence import BELOW, Dependences
+from docc.analysis.facts import Facts
+from docc.sdfg import nodes as n
+from docc.sdfg.effects import Name, effects, inputs, names_in
+from docc.sdfg.expr import Load, Var
+from docc.sdfg.traverse import walk
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Why a loop must run in order."""
+
+    reason: str
+
+
+def independence(
+    loop: n.Loop, private: Collection[Name], aliasing: Aliasing, facts: Facts
+) -> tuple[n.Reduction, ...] | Obstacle:
+    """The reductions that are all that links a loop's iterations, or what else does."""
+    done = effects(loop)
+    if done.may_leave:
+        return Obstacle("it may raise, call NumPy or end early")
+    reductions: list[n.Reduction] = []
+    for name in sorted(done.changes.difference(private), key=repr):
+        if isinstance(name, Var) and (combine := _only_accumulated(name, loop)):
+            reductions.append(n.Reduction(name, combine))
+        elif isinstance(name, Var) or name in done.rebinds:
+            return Obstacle(
+                f"{name} is carried from one iteration to the next, or used after the last"
+            )
+
+    changed = aliasing.overlapping(done.changes)
+    own = {name for name in private if aliasing.roots([name]).issubset(private)}
+    shared = [access for access in accesses((loop,)) if access.array not in own]
+    # An access through a descriptor of the loop's own may be to any part of what that points at.
+    for access in list(shared):
+        for root in (
+            aliasing.roots([access.array]) - {access.array} if access.array in done.rebinds else ()
+        ):
+            if root not in own:
+                shared.append(
+                    Access(root, None, access.writes, "", access.ranges, (), access.position)
+                )
+    shared = [access for access in shared if access.array not in done.rebinds]
+    dependences = Dependences(aliasing, facts, changed)
+    for one, other in dependences.conflicts(shared, shared, {loop.index: BELOW}):
+        reduction = _fixed_accumulation(one, other, changed)
+        if reduction is None:
+            verb = {True: "writes", False: "reads"}
+            return Obstacle(
+                f"line {other.position.line} {verb[other.writes]} {other}, which may be the "
+                f"{one} that line {one.position.line} {verb[one.writes]} in an earlier iteration"
+            )
+        reductions.append(reduction)
+    return tuple(dict.fromkeys(reductions))
+
+
+def _only_accumulated(variable: Var, loop: n.Loop) -> str | None:
+    combines = set()
+    for node in walk(loop.body):
+        if isinstance(node, n.Assign) and node.target is variable:
+            combines.add("" if variable in node.value.variables else node.combine)
+        elif any(variable in expr.variables for expr in inputs(node)):
+            return None
+    return combines.pop() if len(combines) == 1 else None
+
+
+def _fixed_accumulation(one: Access, other: Access, changed: frozenset[Name]) -> n.Reduction | None:
+    """The reduction, if both accesses accumulate alike into one element that the loop does not move."""
+    if not one.combine or one.subscripts is None:
+        return None
+    if (one.array, one.subscripts, one.combine) != (other.array, other.subscripts, other.combine):
+        return None
+    moving = changed | {index for index, *_ in one.ranges}
+    if any(not moving.isdisjoint(names_in(subscript)) for subscript in one.subscripts):
+        return None
+    # Where no iteration accumulates, the element need not exist, and must not be touched.
+    if one.conditions or len(one.ranges) > 1:
+        return None
+    return n.Reduction(Load(one.array, one.subscripts), one.combine)

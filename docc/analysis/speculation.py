@@ -1,0 +1,146 @@
+"""Gathering conditions from anywhere in a function into one precondition on its arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+from docc.analysis.facts import Facts, slack_of
+from docc.sdfg import ops
+from docc.sdfg.expr import Const, Expr, Var, const, factors_of, is_op, terms_of
+from docc.sdfg.ranges import within
+from docc.sdfg.types import FLOAT, INT
+
+#: Integer arguments in the precondition are this small, so that evaluating it cannot overflow.
+_ARGUMENT_LIMIT = 2**40
+_PRODUCT_LIMIT = 2.0**58
+_CANDIDATES = 8
+
+
+@dataclass(frozen=True)
+class Precondition:
+    #: The variables that are known on entry, in the order of the parameters.
+    symbols: tuple[Var, ...]
+    conditions: tuple[Expr, ...] = ()
+    #: Symbols that the conditions fix, in terms of the others.
+    solved: dict[Var, Expr] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, symbols: Sequence[Var], conditions: Sequence[Expr]) -> Precondition:
+        precondition = cls(tuple(symbols))
+        for condition in conditions:
+            precondition = precondition.including(condition)
+        return precondition
+
+    def known_on_entry(self, expr: Expr) -> bool:
+        return not expr.loads and expr.variables.issubset(self.symbols)
+
+    def canonical(self, expr: Expr) -> Expr:
+        return ops.substitute(expr, self.solved) if self.solved else expr
+
+    def facts(self) -> Facts:
+        """What the conditions say about the symbols that are not solved."""
+        floors = [ops.less_equal(0, value) for s, value in self.solved.items() if s.range[0] >= 0]
+        return Facts().given(*map(self.canonical, self.conditions), *floors)
+
+    def including(self, condition: Expr) -> Precondition:
+        solved = self.solved
+        if solution := self._solve(self.canonical(condition)):
+            solved = {s: ops.substitute(value, solution) for s, value in solved.items()} | solution
+        return replace(self, conditions=(*self.conditions, condition), solved=solved)
+
+    def _solve(self, condition: Expr) -> dict[Var, Expr]:
+        if not is_op(condition, "equal") or condition.args[0].type is not INT:
+            return {}
+        difference = condition.args[0] - condition.args[1]
+        terms = terms_of(difference)[0]
+        # Keep the symbols that say most: extents before plain integers, and the earliest of those.
+        for symbol in sorted(reversed(self.symbols), key=lambda symbol: symbol.range[0] >= 0):
+            if abs(terms.get(symbol, 0)) == 1:
+                value = symbol - difference * terms[symbol]
+                if symbol not in value.variables:
+                    return {symbol: value}
+        return {}
+
+    def sufficient_for(self, condition: Expr, facts: Facts, needed: bool) -> list[Expr] | None:
+        """Conditions on entry that imply `condition` wherever `facts` hold and that ordinary
+        arguments meet, or None. A `needed` condition is one that raises where it fails."""
+        if self.known_on_entry(condition) and slack_of(condition) is None:
+            return [condition]
+        slacks = slack_of(condition)
+        if slacks is None:
+            return None
+        if is_op(condition, "equal"):
+            if not self.known_on_entry(slacks[0]) or not _likely_equal(slacks[0], needed):
+                return None
+            whole = condition if self.known_on_entry(condition) else ops.equal(slacks[0], 0)
+            return [*_size_limits(slacks[0], facts), whole]
+        bound = self._tightest_bound(slacks[0], facts, needed)
+        return None if bound is None else [*_size_limits(bound, facts), _as_comparison(bound)]
+
+    def _tightest_bound(self, slack: Expr, facts: Facts, needed: bool) -> Expr | None:
+        best = None
+        for bound in islice(self._lower_bounds(slack, facts, needed), _CANDIDATES):
+            # An upper limit on a size, such as `n <= 1`, is not met by ordinary arguments.
+            likely = any(factor > 0 for factor in terms_of(bound)[0].values())
+            if likely and not facts.non_negative(-bound - 1):
+                gain = None if best is None else bound - best
+                if gain is None or (isinstance(gain, Const) and gain.value > 0):
+                    best = bound
+        return best
+
+    def _lower_bounds(
+        self, goal: Expr, facts: Facts, needed: bool, used: frozenset[Expr] = frozenset()
+    ) -> Iterator[Expr]:
+        # A bound that keeps a quotient would bet that a size is a multiple of its divisor.
+        local = [
+            atom
+            for atom in terms_of(goal)[0]
+            if not self.known_on_entry(atom) or (not needed and is_op(atom, "floor_divide"))
+        ]
+        if not local:
+            yield goal
+        elif len(used) < 2 * len(facts.depths) + 3:
+            for reason, cases in facts.eliminations(goal, facts.innermost(local)):
+                modest = abs(terms_of(cases[0])[1]) < _ARGUMENT_LIMIT // 2**20
+                if len(cases) == 1 and modest and reason not in used:
+                    yield from self._lower_bounds(cases[0], facts, needed, used | {reason})
+
+
+def _likely_equal(difference: Expr, needed: bool) -> bool:
+    """Whether `difference == 0` leaves room for extents other than zero and one."""
+    terms, offset = terms_of(difference)
+    if len({factor > 0 for factor in terms.values()}) != 1:
+        return bool(terms)
+    return needed or -offset / sum(terms.values()) > 1
+
+
+def _as_comparison(slack: Expr) -> Expr:
+    terms, offset = terms_of(slack)
+    larger = sum((atom * factor for atom, factor in terms.items() if factor > 0), const(0))
+    return (
+        ops.less(larger - slack - 1, larger)
+        if offset > 0
+        else ops.less_equal(larger - slack, larger)
+    )
+
+
+def small(symbol: Expr, limit: int = _ARGUMENT_LIMIT) -> list[Expr]:
+    return [ops.less_equal(-limit, symbol), ops.less_equal(symbol, limit)]
+
+
+def _size_limits(expr: Expr, facts: Facts) -> list[Expr]:
+    """Conditions under which no term of `expr` comes near overflowing."""
+    limits: list[Expr] = []
+    for atom, factor in terms_of(expr)[0].items():
+        if within(facts.range_of(atom * factor), (-_PRODUCT_LIMIT, _PRODUCT_LIMIT)):
+            continue
+        if len(factors_of(atom)) == 1:
+            limits += small(atom, min(_ARGUMENT_LIMIT, int(_PRODUCT_LIMIT) // abs(factor)))
+            continue
+        estimate: Expr = const(float(factor))
+        for part in factors_of(atom):
+            estimate = ops.apply("multiply", [estimate, ops.cast(part, FLOAT)], FLOAT)
+        limits.append(ops.less(ops.apply("absolute", [estimate], FLOAT), const(_PRODUCT_LIMIT)))
+    return limits

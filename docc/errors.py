@@ -1,0 +1,74 @@
+"""The errors and warnings that docc itself raises."""
+
+import linecache
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class Position(NamedTuple):
+    """A place in the user's source. Columns count UTF-8 bytes, as in `ast`."""
+
+    file: str = ""
+    line: int = 0
+    column: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+    def source_line(self) -> str:
+        return linecache.getline(self.file, self.line).rstrip()
+
+
+class CompileError(Exception):
+    """The function uses something that docc cannot compile. Nothing has run."""
+
+    __module__ = "docc"
+
+    def __init__(self, message: str, hint: str = "", position: Position | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+        self.position = position
+
+    def __str__(self) -> str:
+        lines = [self.message]
+        if self.position is not None:
+            lines = [f"{self.position}: {self.message}"]
+            source = self.position.source_line()
+            if source:
+                before = source.encode()[: self.position.column].decode(errors="ignore").lstrip()
+                lines += [f"    {source.lstrip()}", f"    {' ' * len(before)}^"]
+        if self.hint:
+            lines.append(self.hint)
+        return "\n".join(lines)
+
+
+class ToolchainError(CompileError):
+    """The C++ compiler is missing, or it failed."""
+
+
+class InternalError(CompileError):
+    """A fault in docc, not in the user's program."""
+
+
+class NeedsSpecialisation(Exception):  # noqa: N818
+    """The function must be parsed again, with some arguments known at compile time."""
+
+    def __init__(self, modes: dict[str, str]) -> None:
+        super().__init__(modes)
+        self.modes = modes
+
+
+class DoccWarning(UserWarning):
+    """Something that docc was asked for and ignored."""
+
+    __module__ = "docc"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest known name, or all of them."""
+    import difflib
+
+    choices = sorted(known)
+    nearest = difflib.get_close_matches(name, choices, n=1, cutoff=0.5)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices)}."

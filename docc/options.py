@@ -1,0 +1,73 @@
+"""The options of `docc.program`, and the environment variables that set their defaults."""
+
+import os
+import re
+import warnings
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from docc.errors import DoccWarning, suggestion
+
+MATH_MODES = ("default", "strict", "fast")
+
+
+class Options(NamedTuple):
+    target: str = "openmp"
+    math: str = "default"
+    debug: bool | None = None
+    debug_dump: bool = False
+    debug_build: bool = False
+    #: Zero stands for the number of processors.
+    build_thread_count: int = 0
+
+    def affecting_binary(self) -> tuple[Any, ...]:
+        return self._replace(debug_dump=False, build_thread_count=0, debug=bool(self.debug))
+
+
+_DEBUG_FLAGS = {"dump": "debug_dump", "build": "debug_build", "build_threads": "build_thread_count"}
+
+
+def validated(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that were given, without those left as None."""
+    for name, value in given.items():
+        if name not in Options._fields:
+            raise TypeError(f"unknown option {name!r}. {suggestion(name, Options._fields)}")
+        default = Options._field_defaults[name]
+        wanted = bool if default is None else type(default)
+        if value is not None and type(value) is not wanted:
+            raise TypeError(f"option {name!r} must be of type {wanted.__name__}, not {value!r}")
+    options = {name: value for name, value in given.items() if value is not None}
+    if options.get("math", "default") not in MATH_MODES:
+        mode = options["math"]
+        raise ValueError(f"unknown math mode {mode!r}. {suggestion(mode, MATH_MODES)}")
+    if options.get("build_thread_count", 0) < 0:
+        raise ValueError("option 'build_thread_count' must not be negative")
+    return options
+
+
+def resolve(given: Mapping[str, Any]) -> Options:
+    """Explicit options, over those of `DOCC_DEBUG`, over the defaults."""
+    return Options(**{**_debug_flags(os.environ.get("DOCC_DEBUG", "")), **given})
+
+
+def _debug_flags(text: str) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    for flag in filter(None, map(str.strip, re.split("[;:]", text))):
+        name, _, value = flag.partition("=")
+        if name == "build_threads" and value.isdecimal():
+            options[_DEBUG_FLAGS[name]] = int(value)
+        elif name == "build_threads":
+            _warn(f"{flag!r} is ignored. Write build_threads=N, with a whole number.")
+        elif flag in _DEBUG_FLAGS:
+            options[_DEBUG_FLAGS[flag]] = True
+        else:
+            _warn(f"unknown flag {flag!r} is ignored. {suggestion(name, _DEBUG_FLAGS)}")
+    return options
+
+
+def _warn(message: str) -> None:
+    warnings.warn(f"DOCC_DEBUG: {message}", DoccWarning, stacklevel=2)
+
+
+def switched_on(variable: str) -> bool:
+    return os.environ.get(variable, "").strip().lower() not in ("", "0", "false", "no", "off")

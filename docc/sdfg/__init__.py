@@ -1,0 +1,5 @@
+"""The intermediate representation: a structured, stateful dataflow graph."""
+
+from docc.sdfg.structured import StructuredSDFG
+
+__all__ = ["StructuredSDFG"]

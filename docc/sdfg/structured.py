@@ -1,0 +1,66 @@
+"""The SDFG as a whole."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from docc.errors import Position
+from docc.sdfg.expr import Expr, Var
+from docc.sdfg.nodes import Body, Parameter
+from docc.sdfg.types import Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StructuredSDFG:
+    """A compiled function: a tree of control flow whose leaves are dataflow states."""
+
+    name: str
+    parameters: tuple[Var | Parameter, ...]
+    body: Body
+    #: What the body takes for granted. Where one fails, the checked version runs instead.
+    precondition: tuple[Expr, ...] = ()
+    #: Whether it is also taken for granted that no array it writes overlaps another parameter.
+    assumes_disjoint: bool = False
+    position: Position = Position()
+
+    @property
+    def arrays(self) -> list[Array]:
+        """The array parameters."""
+        return [p.array for p in self.parameters if isinstance(p, Parameter)]
+
+    @property
+    def symbols(self) -> list[Var]:
+        """The variables that have their values on entry."""
+        groups = [p.symbols if isinstance(p, Parameter) else (p,) for p in self.parameters]
+        return [symbol for group in groups for symbol in group]
+
+    def to_json(self) -> str:
+        from docc.sdfg.serialize import dumps
+
+        return dumps(self)
+
+    @staticmethod
+    def from_json(text: str) -> StructuredSDFG:
+        from docc.sdfg.serialize import loads
+
+        return loads(text)
+
+    def to_dot(self) -> str:
+        """The graph in Graphviz's language."""
+        from docc.sdfg.dot import to_dot
+
+        return to_dot(self)
+
+    def __str__(self) -> str:
+        from docc.sdfg.text import to_text
+
+        return to_text(self)
+
+    def __repr__(self) -> str:
+        return f"<StructuredSDFG {self.name}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, StructuredSDFG) and self.to_json() == other.to_json()
+
+    def __hash__(self) -> int:
+        return hash(self.name)

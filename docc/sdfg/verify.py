@@ -1,0 +1,91 @@
+"""The rules that every SDFG obeys, between any two passes."""
+
+from docc.sdfg import nodes as n
+from docc.sdfg.effects import Name, body_effects, effects, inputs, own_effects
+from docc.sdfg.expr import ONE, Affine, Expr, Load, Op, Var
+from docc.sdfg.ops import COMPARISONS
+from docc.sdfg.structured import StructuredSDFG
+from docc.sdfg.text import headline
+from docc.sdfg.traverse import bodies
+from docc.sdfg.types import INT, PY_BOOL
+
+_SAME_TYPE = ("add", "subtract", "multiply", "divide", "minimum", "maximum", "negative")
+
+
+class VerificationError(Exception):
+    pass
+
+
+def verify(sdfg: StructuredSDFG) -> None:
+    verifier = _Verifier({*sdfg.symbols, *sdfg.arrays})
+    for condition in sdfg.precondition:
+        if condition.loads or not condition.variables <= verifier.defined:
+            raise VerificationError(f"the precondition {condition!r} is not known on entry")
+    verifier.body(sdfg.body, frozenset())
+
+
+class _Verifier:
+    def __init__(self, defined: set[Name]) -> None:
+        self.defined = defined
+        self.typed: set[Expr] = set()
+
+    def body(self, body: n.Body, labels: frozenset[str]) -> None:
+        for node in body:
+            if problem := self.problem(node, labels):
+                raise VerificationError(f"{problem}, in `{headline(node)}` from {node.position}")
+            if isinstance(node, n.Loop):
+                self.defined.add(node.index)
+            for inner in bodies(node):
+                self.body(inner, labels | {node.label} if isinstance(node, n.Block) else labels)
+            if isinstance(node, n.Loop):
+                self.defined.remove(node.index)
+
+    def problem(self, node: n.Node, labels: frozenset[str]) -> str | None:
+        own = own_effects(node) if bodies(node) else effects(node)
+        needed = own.reads | {name for name in own.writes if not isinstance(name, Var)}
+        if missing := needed - self.defined:
+            return f"{min(map(repr, missing))} is used before it is defined"
+        self.defined |= own.changes
+        if not own.exits <= labels:
+            return "the exit is outside its block"
+        for expr in inputs(node):
+            if problem := self.type_problem(expr):
+                return problem
+        match node:
+            case n.Assign() | n.Elementwise() if node.target.type is not node.value.type:
+                return f"a {node.value.type} is stored in a {node.target.type}"
+            case n.Branch() | n.Check() if node.condition.type is not PY_BOOL:
+                return "the condition is not a truth value"
+            case n.Loop():
+                return self.loop_problem(node)
+        return None
+
+    def loop_problem(self, loop: n.Loop) -> str | None:
+        inside = body_effects(loop.body)
+        if loop.index in self.defined:
+            return "the index is that of an enclosing loop"
+        if inside.changes & (own_effects(loop).reads | {loop.index}):
+            return "the body changes the index or a bound"
+        if isinstance(loop, n.Map) and (loop.step is not ONE or inside.exits):
+            return "a map has a step, or an exit"
+        return None
+
+    def type_problem(self, expr: Expr) -> str | None:
+        if expr in self.typed:
+            return None
+        self.typed.add(expr)
+        for arg in expr.args:
+            if problem := self.type_problem(arg):
+                return problem
+        types = [arg.type for arg in expr.args]
+        wanted = types
+        if isinstance(expr, Load | Affine):
+            wanted = [INT] * (expr.array.rank if isinstance(expr, Load) else len(types))
+        elif isinstance(expr, Op):
+            if expr.name == "select":
+                wanted = [PY_BOOL, expr.type, expr.type]
+            elif expr.name in ("and", "or", "not", *_SAME_TYPE):
+                wanted = [expr.type] * len(types)
+            elif expr.name in COMPARISONS:
+                wanted = [types[0]] * 2
+        return None if types == wanted else f"{expr!r} has operands {types}, not {wanted}"
