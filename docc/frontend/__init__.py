@@ -1,0 +1,9 @@
+"""Python source to SDFG, by interpreting the function on symbolic values.
+
+The interpreter is built in layers, each a subclass of the last: `Builder` (emitting, facts and
+checks), `Flow` (branches and loops), `Expressions`, `Statements` and `Interpreter` (calls).
+"""
+
+from docc.frontend.parse import parse
+
+__all__ = ["parse"]

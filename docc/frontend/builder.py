@@ -1,0 +1,245 @@
+"""Emitting nodes, keeping track of what is known, and turning checks into the precondition."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+from docc import literals
+from docc.analysis.facts import Facts
+from docc.analysis.speculation import Precondition, small
+from docc.errors import CompileError, NeedsSpecialisation, Position
+from docc.frontend.frames import Variant
+from docc.library.values import Instance, ListValue, NdArray, RangeValue, Value, describe
+from docc.runtime.signature import BY_SIGN, BY_VALUE
+from docc.sdfg import ops
+from docc.sdfg.expr import FALSE, ONE, TRUE, ZERO, Const, Expr, Var, is_op
+from docc.sdfg.names import TEMPORARY, Namer
+from docc.sdfg.nodes import Assign, Axis, Check, Item, Node
+from docc.sdfg.ranges import within
+from docc.sdfg.types import HANDLE, INT
+
+_LARGEST_INLINE_EXPRESSION = 40
+
+
+class Unreachable(Exception):  # noqa: N818
+    """Control does not get past the node that was emitted last."""
+
+
+class Restart(Exception):  # noqa: N818
+    """The function must be parsed again, as something was added to the decisions."""
+
+
+@dataclass(eq=False)
+class Scope:
+    """What is known at a point: a link in a chain that leads back to the entry."""
+
+    parent: Scope | None = None
+    condition: Expr = TRUE
+    #: The index, start, stop and step of the loop that begins here.
+    loop: tuple[Var, Expr, Expr, Expr] | None = None
+    _cached: tuple[Precondition, Facts] | None = field(default=None, repr=False)
+
+    def facts(self, precondition: Precondition) -> Facts:
+        stale: list[Scope] = []
+        scope: Scope | None = self
+        while scope and not (scope._cached and scope._cached[0] is precondition):
+            stale.append(scope)
+            scope = scope.parent
+        facts = scope._cached[1] if scope and scope._cached else precondition.facts()
+        for scope in reversed(stale):
+            if scope.loop:
+                facts = facts.in_range(scope.loop[0], *map(precondition.canonical, scope.loop[1:]))
+            facts = facts.given(precondition.canonical(scope.condition))
+            scope._cached = precondition, facts
+        return facts
+
+
+class Builder:
+    def __init__(self, speculates: bool, decisions: dict[Any, Any]) -> None:
+        self.speculates = speculates
+        #: What earlier attempts to parse found out, such as which loops to unroll.
+        self.decisions = decisions
+        self.names = Namer()
+        self.position = Position()
+        self.epoch = object()
+        self.nodes: list[Node] = []
+        self.scope = Scope()
+        self.precondition = Precondition(())
+        #: The conditions of the enclosing branches that depend on the arguments alone.
+        self.guards: tuple[Expr, ...] = ()
+        #: The signature's label for each scalar parameter.
+        self.labels: dict[Var, str] = {}
+        #: For the indices of loops with few iterations, the decision that unrolls the loop.
+        self.unrollable: dict[Var, Any] = {}
+        #: The expression behind each single-assignment variable that reads no memory.
+        self.definitions: dict[Var, Expr] = {}
+
+    @property
+    def facts(self) -> Facts:
+        return self.scope.facts(self.precondition)
+
+    def mark(self) -> int:
+        return len(self.names.serials)
+
+    def emit(self, node: Node) -> None:
+        self.nodes.append(dataclasses.replace(node, position=self.position))
+
+    def define(self, value: Expr, hint: str = TEMPORARY) -> Var:
+        bounds = None
+        if value.type.is_integer:
+            low, high = self.facts.range_of(self.precondition.canonical(value))
+            bounds = (low, high) if low <= high else None
+        variable = self.names.variable(hint, value.type, bounds)
+        self.emit(Assign(variable, value))
+        if not value.loads:
+            self.definitions[variable] = value
+            if value.type is INT:
+                self.learn(ops.equal(variable, value))
+        return variable
+
+    def compact(self, value: Expr) -> Expr:
+        if value.loads or value.size > _LARGEST_INLINE_EXPRESSION:
+            return self.define(value)
+        return value
+
+    def simplify(self, value: Expr) -> Expr:
+        return self.facts.simplify(self.precondition.canonical(value))
+
+    def proves(self, condition: Expr) -> bool:
+        return self.facts.proves(self.precondition.canonical(condition))
+
+    def learn(self, condition: Expr) -> None:
+        if condition is not TRUE:
+            self.scope = Scope(self.scope, condition)
+
+    @contextmanager
+    def inside(self, axes: Sequence[Axis]) -> Iterator[None]:
+        outside = self.scope
+        for axis in axes:
+            self.scope = Scope(self.scope, loop=(axis.index, ZERO, axis.extent, ONE))
+        try:
+            yield
+        finally:
+            self.scope = outside
+
+    def assume(self, condition: Expr, needed: bool = False) -> bool:
+        condition = self.simplify(condition)
+        if isinstance(condition, Const) or not self.speculates:
+            return condition is TRUE
+        if is_op(condition, "and"):
+            return all([self.assume(part, needed) for part in condition.args])  # noqa: C419
+        sufficient = self.precondition.sufficient_for(condition, self.facts, needed)
+        if sufficient is None:
+            return False
+        self._require(sufficient)
+        if not self.proves(condition):
+            self.learn(condition)
+        return True
+
+    def _require(self, conditions: Sequence[Expr]) -> None:
+        for condition in conditions:
+            if not self.precondition.facts().proves(self.precondition.canonical(condition)):
+                unless_skipped = ops.any_of([*map(ops.negate, self.guards), condition])
+                self.precondition = self.precondition.including(unless_skipped)
+                if self.guards:
+                    self.learn(condition)
+
+    def check(
+        self, condition: Expr, exception: type[BaseException], message: str, *values: Item
+    ) -> None:
+        open_parts = [
+            part
+            for part in ops.conjuncts(self.simplify(condition))
+            if not self.assume(part, needed=True)
+        ]
+        if FALSE in open_parts:
+            self.fail(exception, message, *values)
+        if open_parts:
+            condition = ops.all_of(open_parts)
+            self.emit(Check(condition, literals.qualified_name(exception), message, values))
+            self.learn(condition)
+
+    def fail(self, exception: type[BaseException], message: str, *values: Item) -> NoReturn:
+        self.emit(Check(FALSE, literals.qualified_name(exception), message, values))
+        raise Unreachable
+
+    def fits(self, result: Expr) -> bool:
+        result, facts = self.precondition.canonical(result), self.facts
+        if within(facts.range_of(result), INT.limits):
+            return True
+        if not self.speculates:
+            return False
+        symbols = [s for s in self.precondition.symbols if s in self._bounded_by(result)]
+        for limit in (2**40, 2**31 - 1):
+            modest = [condition for symbol in symbols for condition in small(symbol, limit)]
+            if within(facts.given(*modest).range_of(result), INT.limits):
+                self._require(modest)
+                return True
+        return False
+
+    def _bounded_by(self, expr: Expr) -> set[Var]:
+        """The integer variables of an expression, and those in the bounds of its loop indices."""
+        found = set(expr.variables)
+        scope: Scope | None = self.scope
+        while scope:
+            if scope.loop and scope.loop[0] in found:
+                found.update(*(self.precondition.canonical(e).variables for e in scope.loop[1:3]))
+            scope = scope.parent
+        return {variable for variable in found if variable.type is INT}
+
+    def _sources(self, value: Expr) -> set[Var]:
+        sources: set[Var] = set()
+        for variable in value.variables:
+            defined = self.definitions.get(variable)
+            sources |= {variable} if defined is None else self._sources(defined)
+        return sources
+
+    def constant(self, value: Value, what: str) -> Any:
+        def recurse(item: Value) -> Any:
+            return self.constant(item, what)
+
+        if isinstance(value, Const):
+            return value.scalar
+        if isinstance(value, ListValue):
+            return list(map(recurse, value.items))
+        if isinstance(value, tuple):
+            return tuple(map(recurse, value))
+        if isinstance(value, slice | RangeValue):
+            make: Callable[..., Any] = slice if isinstance(value, slice) else range
+            return make(recurse(value.start), recurse(value.stop), recurse(value.step))
+        if isinstance(value, Expr) and value.type is not HANDLE:
+            self._specialise_for(value)
+        elif not isinstance(value, Expr | NdArray | Instance | Variant):
+            return value
+        raise CompileError(
+            f"{what} must be known at compile time, but it is {describe(value)} computed at run time",
+            "Use a constant, or pass it as an argument: docc then specialises on its value.",
+        )
+
+    def _specialise_for(self, value: Expr) -> None:
+        """Start again in a way that makes the value a constant, if there is one."""
+        sources = self._sources(value)
+        if sources and all(
+            source in self.labels or source in self.unrollable for source in sources
+        ):
+            if labels := sorted(self.labels[source] for source in sources & self.labels.keys()):
+                raise NeedsSpecialisation(dict.fromkeys(labels, BY_VALUE))
+            self.decisions.update(dict.fromkeys((self.unrollable[s] for s in sources), True))
+            raise Restart
+
+    def is_negative(self, value: Expr) -> bool | None:
+        for negative, condition in ((False, ops.less_equal(0, value)), (True, ops.less(value, 0))):
+            # Not from the precondition: the checked version must come to the same types.
+            if condition is TRUE:
+                return negative
+        arguments = [v for v in value.variables if v in self.labels and v.type is INT]
+        if len(value.variables) == len(arguments) == 1 and value in (arguments[0], -arguments[0]):
+            low, high = arguments[0].range
+            if low < 0 <= high:
+                raise NeedsSpecialisation({self.labels[arguments[0]]: BY_SIGN})
+            raise NeedsSpecialisation({self.labels[arguments[0]]: BY_VALUE})
+        return None

@@ -1,0 +1,297 @@
+"""Python expressions, evaluated in Python's order."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import enum
+import inspect
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from types import FunctionType, ModuleType
+from typing import Any, NoReturn
+
+import numpy as np
+
+from docc.errors import CompileError, Position
+from docc.frontend.flow import Flow
+from docc.frontend.frames import UNBOUND, Closure, Frame, Refused, Variant
+from docc.library import iterables, numbers, table
+from docc.library.values import (
+    Instance,
+    ListValue,
+    Method,
+    NdArray,
+    RangeValue,
+    Value,
+    describe,
+    lift,
+    python_type,
+)
+from docc.runtime.signature import is_library
+from docc.sdfg import ops
+from docc.sdfg.expr import Const, Expr, const
+from docc.sdfg.types import HANDLE
+
+_UFUNC_NAMES: dict[type[ast.AST], str] = {
+    **{ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide"},
+    **{ast.FloorDiv: "floor_divide", ast.Mod: "remainder", ast.Pow: "power", ast.MatMult: "matmul"},
+    **{ast.LShift: "left_shift", ast.RShift: "right_shift", ast.BitAnd: "bitwise_and"},
+    **{ast.BitOr: "bitwise_or", ast.BitXor: "bitwise_xor"},
+    **{ast.USub: "negative", ast.UAdd: "positive", ast.Invert: "invert"},
+    **{ast.Lt: "less", ast.LtE: "less_equal", ast.Gt: "greater", ast.GtE: "greater_equal"},
+    **{ast.Eq: "equal", ast.NotEq: "not_equal"},
+}
+_ADVICE = {
+    "Try": "Test for the condition with `if`, or catch the exception in the caller.",
+    "TryStar": "Test for the condition with `if`, or catch the exception in the caller.",
+    "With": "Open the context in the caller, and compile the work inside it.",
+    "Global": "Return the new value, or keep it in an array and write to that.",
+    "Nonlocal": "Return the new value, or keep it in an array and write to that.",
+    "Yield": "Fill an array and return it.",
+    "YieldFrom": "Fill an array and return it.",
+    "ClassDef": "Define the class outside the function.",
+    "Match": "Use `if` and `elif`.",
+}
+_MAX_UNPACKED = 1024
+
+
+def operator_for(node: ast.AST) -> Any:
+    return numbers.OPERATORS[_UFUNC_NAMES[type(node)]]
+
+
+class Expressions(Flow, ABC):
+    #: The value of each capture of the signature, by the id of its holder and its name.
+    captures: dict[tuple[int, str], Value]
+
+    @abstractmethod
+    def call(self, function: Value, /, *args: Value, **keywords: Value) -> Value: ...
+
+    @contextmanager
+    def at(self, node: ast.expr | ast.stmt) -> Iterator[None]:
+        """Attribute what is emitted, and any error, to a node of the user's source."""
+        outer = self.position
+        if not self.frame.hidden:
+            file = self.frame.function.__code__.co_filename
+            self.position = Position(file, node.lineno, node.col_offset)
+        try:
+            yield
+        except CompileError as error:
+            error.position = error.position or self.position
+            raise
+        finally:
+            self.position = outer
+
+    def refuse(self, node: ast.AST) -> NoReturn:
+        kind = type(node).__name__
+        hint = _ADVICE.get(kind, "Use arrays, numbers and tuples, or do this in the caller.")
+        noun = "statement" if isinstance(node, ast.stmt) else "expression"
+        raise CompileError(f"this `{kind.lower()}` {noun} is not supported", hint)
+
+    def evaluate(self, node: ast.expr) -> Value:
+        with self.at(node):
+            value = getattr(self, f"evaluate_{type(node).__name__}", self.refuse)(node)
+            if isinstance(value, Refused):
+                raise CompileError(value.reason)
+            return value
+
+    def truth(self, value: Value) -> Expr:
+        return ops.truth(self.call(operator.truth, value))
+
+    def sequence(self, value: Value) -> list[Value]:
+        items = iterables.items(self, value)
+        length = self.simplify(items.length)
+        count = self.constant(length if isinstance(length, Const) else items.length, "this length")
+        if count > _MAX_UNPACKED:
+            raise CompileError(f"{count} items are too many to take one by one", "Use an array.")
+        return [items.item(const(position)) for position in range(count)]
+
+    def evaluate_all(self, nodes: Sequence[ast.expr]) -> list[Value]:
+        values: list[Value] = []
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                values += self.sequence(self.evaluate(node.value))
+            else:
+                values.append(self.evaluate(node))
+        return values
+
+    def evaluate_Constant(self, node: ast.Constant) -> Value:
+        return lift(node.value)
+
+    def evaluate_Tuple(self, node: ast.Tuple) -> Value:
+        return tuple(self.evaluate_all(node.elts))
+
+    def evaluate_List(self, node: ast.List) -> Value:
+        return ListValue(self.evaluate_all(node.elts), self.epoch)
+
+    def evaluate_Slice(self, node: ast.Slice) -> Value:
+        return slice(
+            *(part and self.evaluate(part) for part in (node.lower, node.upper, node.step))
+        )
+
+    def evaluate_Name(self, node: ast.Name) -> Value:
+        frame: Frame | None = self.frame
+        while frame:
+            if node.id in frame.variables:
+                return self._bound(frame.variables[node.id], node.id)
+            frame = frame.enclosing
+        return self._global(self.frame.function, node.id)
+
+    def _bound(self, value: Value, name: str) -> Value:
+        message = f"cannot access local variable '{name}' where it is not associated with a value"
+        value = self.narrowed(value)
+        if value is UNBOUND:
+            self.fail(UnboundLocalError, message)
+        for tag, alternative in value.alternatives.items() if isinstance(value, Variant) else ():
+            if alternative is UNBOUND:
+                self.check(ops.not_equal(value.tag, tag), UnboundLocalError, message)
+        return self.narrowed(value)
+
+    def _global(self, function: FunctionType, name: str) -> Value:
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        holder = cells.get(name, function.__globals__)
+        if (id(holder), name) in self.captures:
+            return self.captures[id(holder), name]
+        if is_library(function) and (name in cells or name in function.__globals__):
+            return lift(cells[name].cell_contents if name in cells else function.__globals__[name])
+        if name not in cells and hasattr(builtins, name):
+            return lift(getattr(builtins, name))
+        raise CompileError(
+            f"name {name!r} is not defined", "Define or import it before the first call."
+        )
+
+    def evaluate_Attribute(self, node: ast.Attribute) -> Value:
+        owner = self.evaluate(node.value)
+        return self.for_each_kind([owner], lambda value: self.attribute(value, node.attr))
+
+    def attribute(self, owner: Value, name: str) -> Value:
+        kind = python_type(owner)
+        is_numeric = isinstance(owner, NdArray) or (
+            isinstance(owner, Expr) and owner.type is not HANDLE
+        )
+        if is_numeric and not hasattr(kind, name):
+            self.fail(AttributeError, f"'{kind.__name__}' object has no attribute '{name}'")
+        for key in (kind, *([None] if is_numeric else [])):
+            if table.lookup(table.attribute(name, key)):
+                return self.call(table.attribute(name, key), owner)
+            if table.lookup(table.method(name, key)):
+                return Method(table.method(name, key), owner)
+        if isinstance(owner, Instance) and name in owner.attributes:
+            return owner.attributes[name]
+        if isinstance(owner, tuple) and name in getattr(owner, "_fields", ()):
+            return getattr(owner, name)
+        if isinstance(owner, RangeValue | slice) and name in ("start", "stop", "step"):
+            return getattr(owner, name)
+        if (id(owner), name) in self.captures:
+            return self.captures[id(owner), name]
+        if (id(kind), name) in self.captures:
+            return self._class_member(owner, kind, name)
+        fixed = isinstance(owner, enum.Enum | np.dtype | np.finfo | np.iinfo | np.ufunc)
+        fixed = fixed or (isinstance(owner, ModuleType | type) and is_library(owner))
+        if fixed and hasattr(owner, name) and not inspect.ismethod(getattr(owner, name)):
+            return lift(getattr(owner, name))
+        if owner is None:
+            self.fail(AttributeError, f"'NoneType' object has no attribute '{name}'")
+        raise CompileError(
+            f"the attribute {name!r} of {describe(owner)} does not exist or is not supported",
+            "docs/supported.md lists what is. Anything else can be computed in the caller.",
+        )
+
+    def _class_member(self, owner: Value, kind: type, name: str) -> Value:
+        member = self.captures[id(kind), name]
+        if isinstance(member, property):
+            return self.call(member.fget, owner)
+        declared = inspect.getattr_static(kind, name)
+        if hasattr(declared, "__get__") and not isinstance(declared, staticmethod | classmethod):
+            return Method(member, owner)
+        return member
+
+    def evaluate_Subscript(self, node: ast.Subscript) -> Value:
+        return self.call(operator.getitem, self.evaluate(node.value), self.evaluate(node.slice))
+
+    def evaluate_BinOp(self, node: ast.BinOp) -> Value:
+        return self.call(operator_for(node.op), self.evaluate(node.left), self.evaluate(node.right))
+
+    def evaluate_UnaryOp(self, node: ast.UnaryOp) -> Value:
+        if isinstance(node.op, ast.Not):
+            return ops.negate(self.condition(node.operand))
+        return self.call(operator_for(node.op), self.evaluate(node.operand))
+
+    def condition(self, node: ast.expr) -> Expr:
+        """The truth of an expression whose value is not otherwise needed."""
+        if not isinstance(node, ast.BoolOp):
+            with self.at(node):
+                return self.truth(self.evaluate(node))
+        result = self.condition(node.values[0])
+        for operand in node.values[1:]:
+            arms = [
+                lambda operand=operand: self.condition(operand),
+                lambda: const(isinstance(node.op, ast.Or)),
+            ]
+            result = self.branch(result, *(arms if isinstance(node.op, ast.And) else arms[::-1]))
+        return result
+
+    def evaluate_BoolOp(self, node: ast.BoolOp) -> Value:
+        def chain(operands: Sequence[ast.expr]) -> Value:
+            first = self.evaluate(operands[0])
+            if len(operands) == 1:
+                return first
+            arms = [lambda: chain(operands[1:]), lambda: self.narrowed(first)]
+            return self.branch(
+                self.truth(first), *(arms if isinstance(node.op, ast.And) else arms[::-1])
+            )
+
+        return chain(node.values)
+
+    def evaluate_Compare(self, node: ast.Compare) -> Value:
+        def chain(left: Value, place: int) -> Value:
+            right = self.evaluate(node.comparators[place])
+            result = self._compare(node.ops[place], left, right)
+            if place + 1 == len(node.ops):
+                return result
+            return self.branch(self.truth(result), lambda: chain(right, place + 1), lambda: result)
+
+        return chain(self.evaluate(node.left), 0)
+
+    def _compare(self, relation: ast.cmpop, left: Value, right: Value) -> Value:
+        if isinstance(relation, ast.Is | ast.IsNot):
+            result = self.call(operator.is_, left, right)
+        elif isinstance(relation, ast.In | ast.NotIn):
+            result = self.call(operator.contains, right, left)
+        else:
+            return self.call(operator_for(relation), left, right)
+        return ops.negate(result) if isinstance(relation, ast.IsNot | ast.NotIn) else result
+
+    def evaluate_IfExp(self, node: ast.IfExp) -> Value:
+        test = self.condition(node.test)
+        return self.branch(
+            test, lambda: self.evaluate(node.body), lambda: self.evaluate(node.orelse)
+        )
+
+    def evaluate_NamedExpr(self, node: ast.NamedExpr) -> Value:
+        value = self.evaluate(node.value)
+        self.frame.variables[node.target.id] = value
+        return value
+
+    def evaluate_Lambda(self, node: ast.Lambda | ast.FunctionDef) -> Value:
+        defaults = tuple(map(self.evaluate, node.args.defaults))
+        named = zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)
+        keyword_defaults = {name.arg: self.evaluate(value) for name, value in named if value}
+        serial = self.names.serials[self.names.fresh("closure")]
+        return Closure(node, self.frame, defaults, keyword_defaults, serial)
+
+    def evaluate_Call(self, node: ast.Call) -> Value:
+        function = self.evaluate(node.func)
+        args = self.evaluate_all(node.args)
+        keywords: dict[str, Value] = {}
+        for keyword in node.keywords:
+            value = self.evaluate(keyword.value)
+            if not keyword.arg and not isinstance(value, dict):
+                raise CompileError("only a dict with fixed keys can follow `**`")
+            given = {keyword.arg: value} if keyword.arg else value
+            for name in given.keys() & keywords.keys():
+                self.fail(TypeError, f"got multiple values for keyword argument '{name}'")
+            keywords.update(given)
+        return self.call(function, *args, **keywords)

@@ -1,0 +1,288 @@
+"""Branches, blocks and loops, and the joining of variables where their paths meet."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import NoReturn
+
+from docc.errors import CompileError
+from docc.frontend.builder import Builder, Scope, Unreachable
+from docc.frontend.frames import UNBOUND, Edge, Frame, Join, Pending, Variant
+from docc.frontend.slots import Fixed, Moves, Slot, SlotMaker, joined_type
+from docc.library.values import ListValue, NdArray, Value
+from docc.sdfg import ops
+from docc.sdfg.expr import TRUE, Const, Expr, Var
+from docc.sdfg.names import TEMPORARY
+from docc.sdfg.nodes import Block, Branch, Exit, Loop, Node, While
+from docc.sdfg.ranges import within
+
+Action = Callable[[], Value]
+#: The index, start, stop and step of a counted loop.
+Header = tuple[Var, Expr, Expr, Expr]
+_MAX_ROUNDS = 12
+
+
+@dataclass
+class Region:
+    """Code that may or may not run, and the state at its end."""
+
+    nodes: list[Node]
+    #: None where control does not reach the end.
+    end: Edge | None
+    scope: Scope
+
+
+class Flow(Builder):
+    frame: Frame
+    #: The blocks that enclose the current point, in all frames.
+    open_joins: tuple[Join, ...] = ()
+
+    def _edge(self, result: Value = None) -> Edge:
+        room = Pending(position=self.position)
+        self.nodes.append(room)
+        return Edge(dict(self.frame.variables), result, room)
+
+    def _jumps_made(self) -> list[int]:
+        return [len(join.edges) for join in self.open_joins]
+
+    def region(self, action: Action, scope: Scope, always_runs: bool = False) -> Region:
+        """Interpret something apart, and come back to the state before it."""
+        frame, jumps = self.frame, self._jumps_made()
+        saved = self.nodes, self.scope, self.epoch, self.position, dict(frame.variables)
+        self.nodes, self.scope = [], scope
+        if not always_runs:
+            self.epoch = object()
+        try:
+            end = self._edge(action())
+        except Unreachable:
+            end = None
+        region = Region(self.nodes, end, self.scope)
+        self.nodes, self.scope, self.epoch, self.position, frame.variables = saved
+        if self._jumps_made() != jumps:  # What follows is now skipped on some paths.
+            self.epoch = object()
+        return region
+
+    def _continue_with(self, region: Region) -> Value:
+        """Go on from the end of a region that is the only way forward."""
+        if region.end is None:
+            raise Unreachable
+        self.nodes += region.nodes
+        self.scope, self.frame.variables = region.scope, region.end.variables
+        return region.end.result
+
+    def branch(
+        self, condition: Expr, then: Action, otherwise: Action, live: Collection[str] | None = None
+    ) -> Value:
+        condition = self.simplify(condition)
+        if isinstance(condition, Const):
+            return then() if condition.value else otherwise()
+        self.names.fresh("branch")
+        mark, guards, arms = self.mark(), self.guards, []
+        for holds, action in ((condition, then), (ops.negate(condition), otherwise)):
+            if self.precondition.known_on_entry(holds):
+                self.guards = (*guards, holds)
+            arms.append(self.region(action, Scope(self.scope, holds)))
+            self.guards = guards
+        taken, skipped = arms
+        if taken.end is None or skipped.end is None:
+            if taken.end is not None:
+                condition, taken, skipped = ops.negate(condition), skipped, taken
+            last = () if skipped.end else tuple(skipped.nodes)
+            self.emit(Branch(condition, tuple(taken.nodes), last))
+            return self._continue_with(skipped)
+        if (chosen := self._as_select(condition, taken, skipped)) is not None:
+            return chosen
+        self.emit(Branch(condition, tuple(taken.nodes), tuple(skipped.nodes)))
+        return self._meet([taken.end, skipped.end], mark, live)
+
+    def _as_select(self, condition: Expr, taken: Region, skipped: Region) -> Expr | None:
+        values = []
+        for arm in (taken, skipped):
+            if len(arm.nodes) > 1 or not arm.end or not isinstance(arm.end.result, Expr):
+                return None
+            if any(
+                value is not self.frame.variables[name] for name, value in arm.end.variables.items()
+            ):
+                return None
+            values.append(arm.end.result)
+        type = joined_type(values)
+        if type.is_integer and not all(
+            v.type is type or within(v.range, type.limits) for v in values
+        ):
+            return None
+        return self.compact(ops.select(condition, *(ops.cast(value, type) for value in values)))
+
+    def _meet(self, edges: Sequence[Edge], mark: int, live: Collection[str] | None) -> Value:
+        """Join the variables and the results that arrive by some edges."""
+        variables, slots = self.frame.variables, {}
+        for name, before in variables.items():
+            values = [edge.variables[name] for edge in edges]
+            if all(value is before for value in values):
+                continue
+            if live is None or name in live:
+                slots[name] = SlotMaker(self, mark, name).slot(values)
+            variables[name] = slots[name].value if name in slots else UNBOUND
+        result = SlotMaker(self, mark, TEMPORARY).slot([edge.result for edge in edges])
+        for edge in edges:
+            self._assign(edge, slots, result)
+        return result.value
+
+    def _assign(self, edge: Edge, slots: dict[str, Slot], result: Slot | None = None) -> None:
+        moves = Moves()
+        for name, slot in slots.items():
+            slot.fill(edge.variables[name], moves)
+        if result:
+            result.fill(edge.result, moves)
+        place = edge.room.position
+        edge.room.nodes[:] = [
+            dataclasses.replace(n, position=place) for n in moves.in_sequence(self)
+        ]
+
+    def jump(self, join: Join, result: Value = None) -> NoReturn:
+        join.edges.append(self._edge(result))
+        self.emit(Exit(join.label))
+        raise Unreachable
+
+    def _run_block(
+        self, label: str, action: Callable[[Join], Value], scope: Scope, always_runs: bool
+    ) -> tuple[Join, Region]:
+        join = Join(self.names.fresh(label), self.mark())
+        outer, epoch, jumps = self.open_joins, self.epoch, self._jumps_made()
+        self.open_joins = (*outer, join)
+        region = self.region(lambda: action(join), scope, always_runs)
+        self.open_joins = outer
+        if self._jumps_made() == jumps:
+            self.epoch = epoch
+        return join, region
+
+    def block(
+        self, label: str, action: Callable[[Join], Value], live: Collection[str] | None
+    ) -> Value:
+        """Interpret something that `jump` may leave early."""
+        join, region = self._run_block(label, action, self.scope, always_runs=True)
+        last = region.nodes[-1]
+        if len(join.edges) == 1 and isinstance(last, Exit) and last.label == join.label:
+            region = Region(region.nodes[:-1], join.edges.pop(), region.scope)
+        if not join.edges:
+            self.nodes += [] if region.end else region.nodes
+            return self._continue_with(region)
+        self.emit(Block(join.label, tuple(region.nodes)))
+        return self._meet([*join.edges, *filter(None, [region.end])], join.mark, live)
+
+    def loop(
+        self,
+        header: Header | None,
+        assigned: Sequence[str],
+        live: Collection[str],
+        body: Callable[[Join], None],
+    ) -> None:
+        """A counted loop, or one without end. `body` is given the join that `continue` goes to.
+
+        The body is interpreted with slots for the variables that it carries, and again with wider
+        slots until they accept whatever reaches the end of an iteration.
+        """
+        variables, mark = self.frame.variables, self.mark() - (header is not None)
+        entry = {name: variables[name] for name in assigned if name in live}
+        slots = {name: self._first_slot(name, value, mark) for name, value in entry.items()}
+        precondition, jumps = self.precondition, self._jumps_made()
+        for _ in range(_MAX_ROUNDS):
+            variables = self.frame.variables
+            variables.update(dict.fromkeys(assigned, UNBOUND))
+            variables.update({name: slot.value for name, slot in slots.items()})
+            join, region = self._run_block("next", body, Scope(self.scope, loop=header), False)
+            edges = [*join.edges, *filter(None, [region.end])]
+            narrow = [
+                n
+                for n, slot in slots.items()
+                if not all(slot.accepts(e.variables[n]) for e in edges)
+            ]
+            if not narrow:
+                break
+            for name in narrow:
+                values = [entry[name], slots[name].value, *(edge.variables[name] for edge in edges)]
+                slots[name] = SlotMaker(self, mark, name, repeats=True).slot(values)
+            self.precondition = precondition
+            for outer, count in zip(self.open_joins, jumps, strict=True):
+                del outer.edges[count:]
+        else:
+            raise CompileError(
+                f"the type of {narrow[0]!r} changes in every iteration of this loop",
+                "Give it one dtype and one number of dimensions.",
+            )
+        self._assign(dataclasses.replace(self._edge(), variables=entry), slots)
+        for edge in edges:
+            self._assign(edge, slots)
+        nodes = tuple(region.nodes)
+        if join.edges:
+            nodes = (Block(join.label, nodes, position=self.position),)
+        if header is None:
+            self.emit(While(nodes))
+            raise Unreachable
+        self.emit(Loop(header[0], header[1], header[2], nodes, header[3]))
+
+    def _first_slot(self, name: str, value: Value, mark: int) -> Slot:
+        if isinstance(value, Expr):
+            return SlotMaker(self, mark, name, repeats=True).scalar([value])
+        return Fixed(self, value)
+
+    def for_each_kind(self, values: Sequence[Value], action: Callable[..., Value]) -> Value:
+        """`action(*values)`, with a branch for each alternative of a `Variant` among them."""
+        variant = _first_variant(values)
+        if variant is None:
+            return action(*values)
+
+        def case(alternative: Value) -> Action:
+            return lambda: self.for_each_kind(
+                _replaced(tuple(values), variant, alternative), action
+            )
+
+        def choose(cases: list[tuple[int, Value]]) -> Value:
+            (tag, alternative), *others = cases
+            is_it = ops.equal(variant.tag, tag) if others else TRUE
+            return self.branch(is_it, case(alternative), lambda: choose(others))
+
+        return choose(list(variant.alternatives.items()))
+
+    def narrowed(self, value: Value) -> Value:
+        """A value without the alternatives that are ruled out here."""
+        if not isinstance(value, Variant):
+            return value
+        possible = {
+            tag: alternative
+            for tag, alternative in value.alternatives.items()
+            if not self.proves(ops.not_equal(value.tag, tag))
+        }
+        if len(possible) == 1:
+            return next(iter(possible.values()))
+        return (
+            Variant(value.tag, possible) if 0 < len(possible) < len(value.alternatives) else value
+        )
+
+
+def _first_variant(values: Sequence[Value]) -> Variant | None:
+    for value in values:
+        if isinstance(value, Variant):
+            return value
+        inner = value.items if isinstance(value, ListValue) else value
+        if isinstance(value, slice):
+            inner = value.start, value.stop, value.step
+        if isinstance(inner, tuple | list) and (found := _first_variant(inner)):
+            return found
+    return None
+
+
+def _replaced(value: Value, variant: Variant, alternative: Value) -> Value:
+    if value is variant:
+        return alternative
+    if isinstance(value, NdArray) or _first_variant([value]) is None:
+        return value
+    if isinstance(value, ListValue):
+        return ListValue([_replaced(item, variant, alternative) for item in value.items])
+    if isinstance(value, slice):
+        return slice(*_replaced((value.start, value.stop, value.step), variant, alternative))
+    if isinstance(value, tuple):
+        items = [_replaced(item, variant, alternative) for item in value]
+        return tuple(items) if type(value) is tuple else type(value)(*items)
+    return value

@@ -1,0 +1,96 @@
+"""The values of a signature: parameters of the SDFG, and constants."""
+
+from types import MethodType
+
+from docc.frontend.builder import Builder
+from docc.frontend.frames import Refused
+from docc.library.values import (
+    Instance,
+    ListValue,
+    Method,
+    NdArray,
+    RangeValue,
+    Storage,
+    Value,
+    lift,
+)
+from docc.runtime.specs import ArraySpec, ConstantSpec, GroupSpec, RefusedSpec, ScalarSpec, Spec
+from docc.sdfg import ops
+from docc.sdfg.expr import ONE, ZERO, Expr, Var
+from docc.sdfg.nodes import Parameter
+from docc.sdfg.types import HANDLE, INT, INT_MAX, INT_MIN, MAX_EXTENT, PY_BOOL, TYPES, Array
+
+
+class Inputs:
+    """Makes parameters in the order in which it is given specs."""
+
+    def __init__(self, b: Builder) -> None:
+        self.b = b
+        self.parameters: list[Var | Parameter] = []
+
+    def value(self, spec: Spec) -> Value:
+        match spec:
+            case ConstantSpec():
+                return lift(spec.value)
+            case RefusedSpec():
+                return Refused(f"{spec.label!r} {spec.reason}")
+            case ArraySpec():
+                return self._array(spec)
+            case GroupSpec():
+                return _group(spec, [self.value(member) for member in spec.members])
+            case ScalarSpec():
+                bounds = {None: None, True: (INT_MIN, -1), False: (0, INT_MAX)}[spec.negative]
+                variable = self.b.names.variable(_identifier(spec), TYPES[spec.type], bounds)
+                self.b.labels[variable] = spec.label
+            case _:
+                variable = self.b.names.variable(_identifier(spec), HANDLE)
+        self.parameters.append(variable)
+        return variable
+
+    def _array(self, spec: ArraySpec) -> NdArray:
+        names = self.b.names
+        name = names.fresh(_identifier(spec))
+        unit_stride = spec.layout in ("dense", "rows")
+        array = Array(name, TYPES[spec.dtype], spec.order, unit_stride, spec.layout == "packed")
+        shape = tuple(
+            ONE if one else names.index(f"{name}_size{axis}") for axis, one in enumerate(spec.ones)
+        )
+        for extent in shape:
+            if extent is not ONE:
+                self.b.learn(ops.not_equal(extent, 1))
+
+        def stride(axis: int) -> Expr:
+            if spec.ones[axis] or axis == array.unit_axis:
+                return ZERO if spec.ones[axis] else ONE
+            return names.variable(f"{name}_stride{axis}", INT, (-MAX_EXTENT, MAX_EXTENT))
+
+        dense = spec.layout == "dense"
+        strides = (
+            ops.dense_strides(shape, spec.order) if dense else tuple(map(stride, range(array.rank)))
+        )
+        writeable = names.variable(f"{name}_writeable", PY_BOOL)
+        described = (*shape, *(() if dense else strides), writeable)
+        symbols = tuple(part for part in described if isinstance(part, Var))
+        self.parameters.append(Parameter(array, shape, strides, writeable, symbols))
+        return NdArray.of(Storage(array, shape, strides), writeable)
+
+
+def _identifier(spec: Spec) -> str:
+    words = "".join(c if f"_{c}".isidentifier() else " " for c in spec.label).split()
+    return "_".join(words) or "argument"
+
+
+def _group(spec: GroupSpec, members: list[Value]) -> Value:
+    kind = spec.python_type
+    if kind is tuple:
+        return tuple(members)
+    if issubclass(kind, tuple):
+        return tuple.__new__(kind, members)
+    if kind is list:
+        return ListValue(members)
+    if kind is dict:
+        return dict(zip(spec.keys, members, strict=True))
+    makers = {slice: slice, range: RangeValue, MethodType: Method}
+    if kind in makers:
+        return makers[kind](*members)
+    return Instance(kind, dict(zip(spec.keys, members, strict=True)))

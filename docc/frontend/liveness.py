@@ -1,0 +1,95 @@
+"""Which Python variables may still be read, so that only those are joined where paths meet."""
+
+import ast
+from collections.abc import Iterable, Sequence
+
+Names = frozenset[str]
+_SCOPES = (ast.FunctionDef, ast.Lambda)
+
+
+def assigned_names(nodes: Iterable[ast.AST]) -> list[str]:
+    """The variables of this scope that the nodes bind, in the order of the source."""
+    found: dict[str, None] = {}
+
+    def visit(node: ast.AST) -> None:
+        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+            found[node.id] = None
+        elif isinstance(node, ast.FunctionDef):
+            found[node.name] = None
+        elif isinstance(node, ast.alias):
+            found[node.asname or node.name.partition(".")[0]] = None
+        elif not isinstance(node, (ast.Lambda, ast.comprehension)):
+            for child in ast.iter_child_nodes(node):
+                visit(child)
+
+    for node in nodes:
+        visit(node)
+    return list(found)
+
+
+def _read(*nodes: ast.AST) -> Names:
+    return frozenset(
+        part.id
+        for node in nodes
+        for part in ast.walk(node)
+        if isinstance(part, ast.Name) and not isinstance(part.ctx, ast.Store)
+    )
+
+
+def _overwritten(target: ast.AST) -> Names:
+    if isinstance(target, ast.Tuple | ast.List):
+        return frozenset().union(*map(_overwritten, target.elts))
+    return frozenset([target.id] if isinstance(target, ast.Name) else [])
+
+
+class Liveness:
+    def __init__(self, body: Sequence[ast.stmt]) -> None:
+        #: The variables live after each statement, and where each loop starts an iteration.
+        self.after: dict[ast.stmt, Names] = {}
+        self.at_head: dict[ast.stmt, Names] = {}
+        lazy = (*_SCOPES, ast.GeneratorExp)
+        nested = [part for node in body for part in ast.walk(node) if isinstance(part, lazy)]
+        self.captured = _read(*nested)
+        self._body(body, frozenset(), frozenset(), frozenset())
+
+    def _body(self, body: Sequence[ast.stmt], live: Names, broken: Names, head: Names) -> Names:
+        for statement in reversed(body):
+            self.after[statement] = live | self.captured
+            live = self._before(statement, live, broken, head)
+        return live
+
+    def _before(self, node: ast.stmt, live: Names, broken: Names, head: Names) -> Names:
+        match node:
+            case ast.Break():
+                return broken
+            case ast.Continue():
+                return head
+            case ast.Return() | ast.Raise():
+                return _read(node)
+            case ast.If():
+                arms = [self._body(arm, live, broken, head) for arm in (node.body, node.orelse)]
+                return _read(node.test) | arms[0] | arms[1]
+            case ast.With():
+                return _read(*node.items) | self._body(node.body, live, broken, head)
+            case ast.For() | ast.While():
+                return self._loop(node, live, self._body(node.orelse, live, broken, head))
+            case ast.Assign():
+                return live.difference(*map(_overwritten, node.targets)) | _read(node)
+            case ast.AnnAssign(value=ast.expr() as value):
+                return live - _overwritten(node.target) | _read(node.target, value)
+            case ast.AugAssign():
+                return live | _overwritten(node.target) | _read(node)
+        return live | _read(node)
+
+    def _loop(self, node: ast.For | ast.While, live: Names, exhausted: Names) -> Names:
+        head = self.at_head.get(node, frozenset()) - self.captured | exhausted
+        while True:
+            entering = self._body(node.body, head, live, head)
+            if isinstance(node, ast.For):
+                entering = entering - _overwritten(node.target) | _read(node.target)
+            else:
+                entering |= _read(node.test)
+            if entering <= head:
+                self.at_head[node] = head | self.captured
+                return head | _read(node.iter) if isinstance(node, ast.For) else head
+            head |= entering

@@ -1,0 +1,47 @@
+"""Values as they cross to Python: results, the arguments of host calls, the parts of messages."""
+
+from docc import literals
+from docc.errors import CompileError
+from docc.library import arrays
+from docc.library.context import Context
+from docc.library.conversions import in_64_bits
+from docc.library.values import ListValue, NdArray, RangeValue, Value, describe
+from docc.sdfg.expr import Const, Expr
+from docc.sdfg.nodes import Item, Literal, Pack, View
+from docc.sdfg.ranges import within
+
+
+def view_of(b: Context, array: NdArray) -> View:
+    axes = arrays.make_axes(b, array.shape)
+    return View(axes, array.at([axis.index for axis in axes]), array.writeable, array.whole)
+
+
+def to_item(b: Context, value: Value) -> Item:
+    if isinstance(value, Const) and not within(value.range, value.type.limits):
+        value = value.value
+    if isinstance(value, Expr):
+        return in_64_bits(b, value)
+    if isinstance(value, NdArray):
+        return view_of(b, value)
+    if isinstance(value, ListValue):
+        return Pack("list", tuple(to_item(b, item) for item in value.items))
+    if type(value) is tuple:
+        return Pack("tuple", tuple(to_item(b, item) for item in value))
+    if isinstance(value, tuple):
+        return _made_by(b, type(value), *value)
+    if isinstance(value, slice | RangeValue):
+        kind = slice if isinstance(value, slice) else range
+        return _made_by(b, kind, value.start, value.stop, value.step)
+    if isinstance(value, dict):
+        return _made_by(b, dict, tuple(value.items()))
+    text = literals.encode(value)
+    if text is None:
+        raise CompileError(
+            f"{describe(value)} cannot leave compiled code",
+            "Use arrays, numbers, None, strings, or tuples of them.",
+        )
+    return Literal(text)
+
+
+def _made_by(b: Context, factory: type, *args: Value) -> Pack:
+    return Pack("call", tuple(to_item(b, item) for item in (factory, *args)))

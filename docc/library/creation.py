@@ -1,0 +1,231 @@
+"""Making arrays: empty, filled, copied, converted, or from nested sequences."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from docc.errors import CompileError
+from docc.library import arrays
+from docc.library.context import Context
+from docc.library.conversions import as_ints, as_type, convert_for_store, in_64_bits, promote
+from docc.library.shapes import is_contiguous
+from docc.library.table import composite, method, primitive
+from docc.library.values import NdArray, Shape, Value, describe, items_of, shape_of
+from docc.sdfg import ops
+from docc.sdfg.expr import ONE, ZERO, Const, Expr, const
+from docc.sdfg.types import FLOAT64, HANDLE, INT, INT_MAX, UINT64, ScalarType
+
+
+def as_shape(b: Context, shape: Value) -> Shape:
+    extents = as_ints(b, shape)
+    for extent in extents:
+        b.check(ops.less_equal(0, extent), ValueError, "negative dimensions are not allowed")
+    return tuple(extents)
+
+
+def as_order(b: Context, order: Value, rank: int, like: NdArray | None = None) -> list[int]:
+    """The axes, slowest first, that an `order` argument asks for."""
+    letter = str(b.constant(order, "order") or ("C" if like is None else "K")).upper()
+    if letter not in (("C", "F") if like is None else ("C", "F", "A", "K")):
+        b.fail(ValueError, "order must be one of 'C', 'F', 'A', or 'K'")
+    c_order = list(range(rank))
+    if like is not None and letter == "K" and like.rank == rank:
+        moving = like.moving_axes  # A broadcast axis has the smallest stride of all.
+        return moving + [axis for axis in c_order if axis not in moving]
+    if like is not None and letter == "A":
+        fortran = is_contiguous(b, like, "F") and not is_contiguous(b, like, "C")
+        letter = "F" if fortran else "C"
+    return c_order[::-1] if letter == "F" else c_order
+
+
+def operand(b: Context, value: Value) -> Expr | NdArray:
+    """A scalar or an array; a sequence becomes an array."""
+    if isinstance(value, NdArray) or (isinstance(value, Expr) and value.type is not HANDLE):
+        return value
+    if value is None:
+        b.fail(TypeError, "unsupported operand type: 'NoneType'")
+    return as_array(b, value)
+
+
+def as_array(b: Context, value: Value, type: ScalarType | None = None) -> NdArray:
+    """`np.asarray(value, type)`."""
+    if isinstance(value, NdArray):
+        if type in (None, value.type):
+            return value
+        return arrays.copy(b, value, as_order(b, "K", value.rank, value), type)
+    if items_of(value) is None and not isinstance(value, Expr):
+        raise CompileError(
+            f"{describe(value)} cannot be used as an array",
+            "Use an array, a number, or a tuple or list of them.",
+        )
+    leaves = list(_leaves(b, value, ()))
+    if type is None:
+        type = promote(*(_natural_type(leaf) for _, leaf in leaves)) if leaves else FLOAT64
+    shape = _nested_shape(b, value)
+    result = arrays.allocate(b, shape, type)
+    for place, leaf in leaves:
+        origin = (*map(const, place), *(ZERO,) * (len(shape) - len(place)))
+        part = result.view(
+            origin=origin, shape=shape[len(place) :], steps=result.steps[len(place) :]
+        )
+        arrays.assign(
+            b, part, leaf if isinstance(leaf, NdArray) else convert_for_store(b, leaf, type)
+        )
+    return result
+
+
+def _natural_type(leaf: Expr | NdArray) -> ScalarType:
+    huge = isinstance(leaf, Const) and leaf.type is INT and leaf.value > INT_MAX
+    return UINT64 if huge else leaf.type.strong
+
+
+def _leaves(
+    b: Context, value: Value, place: tuple[int, ...]
+) -> Iterator[tuple[tuple[int, ...], Expr | NdArray]]:
+    items = items_of(value)
+    if items is None:
+        yield place, operand(b, value)
+    for position, item in enumerate(items or ()):
+        yield from _leaves(b, item, (*place, position))
+
+
+def _nested_shape(b: Context, value: Value) -> Shape:
+    items = items_of(value)
+    if items is None:
+        return shape_of(operand(b, value))
+    first, *others = [_nested_shape(b, item) for item in items] or [()]
+    for other in others:
+        same = [const(len(other) == len(first)), *map(ops.equal, first, other)]
+        message = "setting an array element with a sequence: the items differ in shape"
+        b.check(ops.all_of(same), ValueError, message)
+    return (const(len(items)), *first)
+
+
+def _new(
+    zeroed: bool, b: Context, shape: Value, dtype: Value = None, order: Value = "C"
+) -> NdArray:
+    extents = as_shape(b, shape)
+    return arrays.allocate(b, extents, as_type(b, dtype), as_order(b, order, len(extents)), zeroed)
+
+
+def _new_like(
+    zeroed: bool,
+    b: Context,
+    a: Value,
+    dtype: Value = None,
+    order: Value = "K",
+    subok: Value = True,
+    shape: Value = None,
+) -> NdArray:
+    like = as_array(b, a)
+    extents = like.shape if shape is None else as_shape(b, shape)
+    type = like.type if dtype is None else as_type(b, dtype)
+    return arrays.allocate(b, extents, type, as_order(b, order, len(extents), like), zeroed)
+
+
+primitive(np.empty, np.ndarray, samples=["np.empty((2, n)).shape", "np.ndarray(n, int).dtype"])(
+    partial(_new, False)
+)
+primitive(np.zeros, samples=["np.zeros(n)", "np.zeros((2, n), np.int8, 'F')"])(partial(_new, True))
+primitive(np.empty_like, samples=["np.empty_like(m).shape"])(partial(_new_like, False))
+primitive(np.zeros_like, samples=["np.zeros_like(m.T)", "np.zeros_like(k, float, shape=n)"])(
+    partial(_new_like, True)
+)
+
+
+def _filled(b: Context, result: NdArray, fill_value: Value) -> NdArray:
+    value = operand(b, fill_value)
+    if isinstance(value, Expr) and value.type is not INT:
+        value = ops.cast(value, result.type)
+    arrays.assign(b, result, value)
+    return result
+
+
+@primitive(np.full, samples=["np.full((2, n), 1.5)", "np.full(3, n, np.float32)"])
+def full(
+    b: Context, shape: Value, fill_value: Value, dtype: Value = None, order: Value = "C"
+) -> NdArray:
+    value = operand(b, fill_value)
+    dtype = _natural_type(value).dtype if dtype is None else dtype
+    return _filled(b, _new(False, b, shape, dtype, order), value)
+
+
+@primitive(np.full_like, samples=["np.full_like(k, 2.7)"])
+def full_like(
+    b: Context,
+    a: Value,
+    fill_value: Value,
+    dtype: Value = None,
+    order: Value = "K",
+    subok: Value = True,
+    shape: Value = None,
+) -> NdArray:
+    return _filled(b, _new_like(False, b, a, dtype, order, subok, shape), fill_value)
+
+
+@composite(np.ones, samples=["np.ones((n, 2), np.int32)"])
+def ones(shape: Value, dtype: Value = None, order: Value = "C") -> Value:
+    return np.full(shape, 1.0, dtype, order)
+
+
+@composite(np.ones_like, samples=["np.ones_like(m)"])
+def ones_like(
+    a: Value, dtype: Value = None, order: Value = "K", subok: Value = True, shape: Value = None
+) -> Value:
+    return np.full_like(a, 1, dtype, order, shape=shape)
+
+
+@primitive(np.array, samples=["np.array([1, 2.5, n])", "np.array([x, x])", "np.array(m.T, int)"])
+def array(
+    b: Context,
+    object: Value,
+    dtype: Value = None,
+    *,
+    copy: Value = True,
+    order: Value = "K",
+    ndmin: Value = ZERO,
+) -> NdArray:
+    type = None if dtype is None else as_type(b, dtype)
+    source = object if isinstance(object, NdArray) else as_array(b, object, type)
+    letter = str(b.constant(order, "order") or "K").upper()
+    suits = type in (None, source.type) and (letter in "KA" or is_contiguous(b, source, letter))
+    wish = b.constant(copy, "copy")
+    if wish is False and not (suits and source is object):
+        b.fail(ValueError, "Unable to avoid copy while creating an array as requested.")
+    if not suits or (wish and source is object):
+        source = arrays.copy(b, source, as_order(b, letter, source.rank, source), type)
+    missing = b.constant(ndmin, "ndmin") - source.rank
+    if missing <= 0:
+        return source
+    steps = (source.no_step,) * missing + source.steps
+    return source.view(shape=(ONE,) * missing + source.shape, steps=steps)
+
+
+@composite(np.asarray, np.asanyarray, samples=["np.asarray(m)", "np.asarray((1, 2), float)"])
+def asarray(a: Value, dtype: Value = None, order: Value = None, *, copy: Value = None) -> Value:
+    return np.array(a, dtype, copy=copy, order=order)
+
+
+@composite(np.copy, samples=["np.copy(m.T)", "np.copy(m, order='F')"])
+def copy_function(a: Value, order: Value = "K") -> Value:
+    return np.array(a, order=order)
+
+
+@primitive(method("copy"), samples=["m.T.copy()", "x[0].copy()"])
+def copy_method(b: Context, a: Expr | NdArray, order: Value = "C") -> Expr | NdArray:
+    return a if isinstance(a, Expr) else arrays.copy(b, a, as_order(b, order, a.rank, a))
+
+
+@primitive(method("astype"), np.astype, samples=["m.T.astype(np.float32)", "x[0].astype(int)"])
+def astype(
+    b: Context, a: Expr | NdArray, dtype: Value, order: Value = "K", *, copy: Value = True
+) -> Expr | NdArray:
+    if isinstance(a, Expr):
+        return ops.cast(in_64_bits(b, a), as_type(b, dtype))
+    return array(b, a, as_type(b, dtype).dtype, copy=b.constant(copy, "copy") or None, order=order)
+
+
+@primitive(method("fill"), samples=["(x.fill(2), x)"])
+def fill(b: Context, a: NdArray, value: Value) -> None:
+    arrays.assign(b, a, operand(b, value))

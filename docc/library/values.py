@@ -1,0 +1,185 @@
+"""What Python values are while a function is being compiled.
+
+A number is an `Expr`, an array an `NdArray`, and a tuple or slice is itself, holding such
+values. Everything known at compile time (None, a string, a dtype, a function) is itself.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from docc.sdfg import ops
+from docc.sdfg.expr import ONE, TRUE, ZERO, Const, Expr, Load, const
+from docc.sdfg.types import PYTHON_TYPES, Array, ScalarType
+
+Value = Any
+Shape = tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class Storage:
+    """A container of the SDFG, with the extents and strides that it was defined with."""
+
+    array: Array
+    shape: Shape
+    strides: Shape
+
+    @classmethod
+    def dense(cls, array: Array, shape: Shape) -> Storage:
+        return cls(array, shape, ops.dense_strides(shape, array.order))
+
+
+@dataclass(eq=False)
+class NdArray:
+    """An array object: an affine map from its indices to the subscripts of a storage.
+
+    Names that share one `NdArray` share the object, and views share its storage.
+    """
+
+    storage: Storage
+    shape: Shape
+    #: The subscripts of the first element.
+    origin: Shape
+    #: For each of this array's axes, how far one step along it moves each subscript.
+    steps: tuple[Shape, ...]
+    writeable: Expr = TRUE
+    #: Whether it is the object that was allocated or passed, and not a view of that.
+    whole: bool = False
+    #: The builder's epoch in which `.shape` may be assigned; None where it may not.
+    epoch: object = None
+
+    @classmethod
+    def of(cls, storage: Storage, writeable: Expr = TRUE, whole: bool = True) -> NdArray:
+        axes = range(len(storage.shape))
+        steps = tuple(tuple(ONE if row == column else ZERO for column in axes) for row in axes)
+        return cls(storage, storage.shape, (ZERO,) * len(axes), steps, writeable, whole)
+
+    def view(self, **changes: Any) -> NdArray:
+        return dataclasses.replace(self, **{"whole": False, "epoch": None, **changes})
+
+    @property
+    def type(self) -> ScalarType:
+        return self.storage.array.type
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def no_step(self) -> Shape:
+        """The step of an axis that stays on one element."""
+        return (ZERO,) * len(self.origin)
+
+    def at(self, indices: Sequence[Expr]) -> Load:
+        subscripts = list(self.origin)
+        for index, step in zip(indices, self.steps, strict=True):
+            for axis, distance in enumerate(step):
+                if distance is not ZERO:
+                    subscripts[axis] += index * distance
+        return Load(self.storage.array, subscripts)
+
+    @property
+    def first(self) -> Load:
+        return Load(self.storage.array, self.origin)
+
+    @property
+    def strides(self) -> Shape:
+        """In elements, or in bytes where the storage is packed."""
+        own = self.storage.strides
+        start: Expr = ZERO
+        return tuple(
+            sum((n * s for n, s in zip(step, own, strict=True)), start) for step in self.steps
+        )
+
+    @property
+    def moving_axes(self) -> list[int]:
+        """The axes along which it holds different elements, the slowest in memory first."""
+        place = {axis: place for place, axis in enumerate(self.storage.array.order)}
+        slowest = {
+            axis: min(place[moved] for moved, n in enumerate(step) if n is not ZERO)
+            for axis, step in enumerate(self.steps)
+            if self.shape[axis] is not ONE and step != self.no_step
+        }
+        return sorted(slowest, key=slowest.__getitem__)
+
+
+@dataclass(eq=False)
+class ListValue:
+    """A list whose length is known at compile time."""
+
+    items: list[Value]
+    #: The builder's epoch in which it may be changed; None where it may not.
+    epoch: object = None
+
+
+@dataclass(frozen=True)
+class RangeValue:
+    start: Expr
+    stop: Expr
+    step: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    """An object that was passed in, with those of its attributes that the function names."""
+
+    python_type: type
+    attributes: dict[str, Value]
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    """A function with its first argument bound."""
+
+    function: Value
+    receiver: Value
+
+
+def lift(value: Any) -> Value:
+    """A Python object as a compile-time value."""
+    if type(value) in PYTHON_TYPES or isinstance(value, np.number | np.bool_):
+        return const(value)
+    if type(value) is tuple:
+        return tuple(map(lift, value))
+    if type(value) is list:
+        return ListValue(list(map(lift, value)))
+    if type(value) is slice:
+        return slice(lift(value.start), lift(value.stop), lift(value.step))
+    return value
+
+
+def items_of(value: Value) -> Sequence[Value] | None:
+    """The items of a tuple or list."""
+    if isinstance(value, ListValue):
+        return value.items
+    return value if isinstance(value, tuple) else None
+
+
+def shape_of(value: Expr | NdArray) -> Shape:
+    return value.shape if isinstance(value, NdArray) else ()
+
+
+def python_type(value: Value) -> type:
+    """What `type(value)` gives at run time."""
+    if isinstance(value, Expr):
+        weak = {scalar: kind for kind, scalar in PYTHON_TYPES.items()}
+        return weak.get(value.type, value.type.dtype.type)
+    if isinstance(value, Instance):
+        return value.python_type
+    return {NdArray: np.ndarray, ListValue: list, RangeValue: range}.get(type(value), type(value))
+
+
+def describe(value: Value) -> str:
+    """A value in the words of an error message."""
+    if isinstance(value, NdArray):
+        return f"a {value.rank}-d {value.type} array"
+    if isinstance(value, Const):
+        return repr(value.scalar)
+    if value is None or isinstance(value, str):
+        return repr(value)
+    return getattr(value, "__name__", None) or f"a value of type {python_type(value).__name__}"

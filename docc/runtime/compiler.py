@@ -1,0 +1,99 @@
+"""Finding and running the C++ compiler."""
+
+import functools
+import os
+import shlex
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from docc.errors import InternalError, ToolchainError
+
+PACKAGE = Path(__file__).parent.parent
+INCLUDE = PACKAGE / "codegen" / "include"
+_INSTALL = "Install one, such as the package g++ (apt install g++; dnf install gcc-c++), or name it in CXX."
+
+
+def command() -> tuple[str, ...]:
+    """The compiler that `CXX` names, or else the first usual one on the path."""
+    named = os.environ.get("CXX", "").strip()
+    words = [named] if shutil.which(named) else shlex.split(named)
+    for program in words[:1] or ["g++", "clang++", "c++"]:
+        if path := shutil.which(program):
+            return (path, *words[1:])
+    problem = (
+        f"the C++ compiler {named!r} that CXX names was not found"
+        if named
+        else "no C++ compiler was found"
+    )
+    raise ToolchainError(problem, _INSTALL)
+
+
+def fingerprint() -> str:
+    """Changes when the compiler does, without running it."""
+    words = command()
+    files = [os.stat(path) for path in map(shutil.which, words) if path]
+    return repr((words, [(status.st_size, status.st_mtime_ns) for status in files]))
+
+
+def is_clang() -> bool:
+    return "clang" in _version(command())
+
+
+@functools.cache
+def _version(words: tuple[str, ...]) -> str:
+    name = os.path.basename(os.path.realpath(words[-1]))
+    return name if "g++" in name or "clang" in name else _run([*words, "--version"])[1]
+
+
+def _run(words: Sequence[str]) -> tuple[int, str]:
+    import subprocess
+
+    try:
+        done = subprocess.run(
+            words,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+        )
+    except OSError as error:
+        raise ToolchainError(
+            f"the C++ compiler {words[0]} could not be run: {error}", _INSTALL
+        ) from None
+    return done.returncode, done.stdout + done.stderr
+
+
+def build_library(
+    source: Path, library: Path, flags: Sequence[str], libraries: Sequence[str]
+) -> None:
+    # Without nodelete, closing a library can unload OpenMP under its own spinning threads.
+    common = [
+        "-std=c++17",
+        "-shared",
+        "-fPIC",
+        "-fvisibility=hidden",
+        "-pipe",
+        "-w",
+        "-Wl,-z,nodelete",
+    ]
+    status, output = _run(
+        [*command(), *common, *flags, f"-I{INCLUDE}", str(source), "-o", str(library), *libraries]
+    )
+    if status == 0 and library.exists():
+        return
+    excerpt = (
+        "\n".join([line for line in output.splitlines() if "error" in line or "cannot" in line][:5])
+        or output[:500]
+    )
+    if "-lomp" in output or "libomp" in output or "libgomp" in output:
+        hint = "Install the package libomp-dev for clang or libgomp1 for g++, or use target='sequential'."
+        raise ToolchainError(f"the compiler's OpenMP library is missing:\n{excerpt}", hint)
+    if f"{source.name}:" in output:
+        raise InternalError(
+            f"the generated code does not compile:\n{excerpt}", "This is a fault in docc."
+        )
+    raise ToolchainError(
+        f"the C++ compiler {command()[0]} failed with status {status}:\n{excerpt}".strip(), _INSTALL
+    )

@@ -1,0 +1,68 @@
+"""One signature of a program, loaded. The bridge calls back into it for all that is not quick."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+from docc import literals
+from docc.runtime import bridge, host, plans
+from docc.runtime.signature import Signature
+
+
+class Library(NamedTuple):
+    """A built version of a function, and the files beside it."""
+
+    folder: Path
+    stem: str
+    symbol: str
+    result_capacity: int
+    bounded_work: bool
+
+    @property
+    def path(self) -> Path:
+        return self.folder / f"lib{self.stem}.so"
+
+    @property
+    def sdfg_path(self) -> Path:
+        return self.folder / f"{self.stem}.sdfg"
+
+
+class Overload:
+    def __init__(
+        self, signature: Signature, library: Library, build_checked: Callable[[], Library]
+    ) -> None:
+        self.signature = signature
+        self.library = library
+        self.plan = plans.encode(signature, self)
+        self._build_checked = build_checked
+        self._add(library)
+
+    def _add(self, library: Library) -> None:
+        entry = bridge.entry_point(library.path, library.symbol)
+        plans.add_version(self.plan, entry, library.result_capacity, library.bounded_work)
+
+    def load_checked_version(self) -> None:
+        self._add(self._build_checked())
+
+    @cached_property
+    def _known(self) -> dict[str, Any]:
+        return self.signature.known_objects()
+
+    def literal(self, text: str) -> Any:
+        return literals.decode(text, self._known)
+
+    def host_call(
+        self, description: str, values: Sequence[Any], kept: list[Any]
+    ) -> tuple[Any, ...]:
+        return host.call(description, values, self._known, kept)
+
+    def raise_error(
+        self, exception: str, message: str, values: Sequence[Any], file: bytes, line: int
+    ) -> NoReturn:
+        kind = literals.resolve(exception, self._known)
+        error = kind(message.format(*values)) if message else kind()
+        if line:
+            error.add_note(f"raised by compiled code at {os.fsdecode(file)}:{line}")
+        raise error

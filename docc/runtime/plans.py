@@ -1,0 +1,108 @@
+"""A signature as the words that the bridge matches arguments against; see `native/match.h`."""
+
+import struct
+from collections.abc import Iterator
+from types import BuiltinFunctionType, CellType
+from typing import Any
+
+import numpy as np
+
+from docc.runtime.signature import Signature
+from docc.runtime.specs import (
+    DTYPE_NAMES,
+    DTYPES,
+    LAYOUTS,
+    ArraySpec,
+    ConstantSpec,
+    GroupSpec,
+    HandleSpec,
+    ScalarSpec,
+    Spec,
+)
+
+_ARRAY, _SCALAR, _SAME_OBJECT, _EQUAL_OBJECT, _ANY_OF_TYPE, _ITEMS, _ATTRIBUTES = range(7)
+_NAMESPACE, _CELL, _OBJECT = range(3)
+_ANY, _NOT_NEGATIVE, _NEGATIVE, _FIXED = range(4)
+_NUMPY, _PYTHON, _HANDLE = 1, 2, 3
+_PYTHON_DTYPES = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
+_HEAD = struct.Struct("4q")
+
+
+def encode(signature: Signature, overload: object) -> bytearray:
+    """The plan holds addresses, so the signature and the overload must outlive it."""
+    specs = list(signature.specs())
+    lookups = len(signature.captures) + sum(len(s.keys) for s in specs if isinstance(s, GroupSpec))
+    values = sum(isinstance(spec, ArraySpec | ScalarSpec | HandleSpec) for spec in specs)
+    words = [0] * 4 + [
+        len(signature.arguments),
+        len(signature.captures),
+        values,
+        lookups,
+        id(overload),
+    ]
+    for spec in signature.arguments:
+        words += _pattern(spec)
+    for holder, name, spec in signature.captures:
+        kind = (
+            _NAMESPACE
+            if isinstance(holder, dict)
+            else _CELL
+            if isinstance(holder, CellType)
+            else _OBJECT
+        )
+        words += [kind, id(holder), id(name), *_pattern(spec)]
+    return bytearray(struct.pack(f"{len(words)}q", *words))
+
+
+def add_version(plan: bytearray, entry: int, result_capacity: int, bounded_work: bool) -> None:
+    """Enter the fast version's library, or after that the checked one's."""
+    fast, _, capacity, bounded = _HEAD.unpack_from(plan)
+    if fast:
+        _HEAD.pack_into(
+            plan, 0, fast, entry, max(capacity, result_capacity), bounded and bounded_work
+        )
+    else:
+        _HEAD.pack_into(plan, 0, entry, 0, result_capacity, bounded_work)
+
+
+def _scalar(kind: type, restriction: int, fixed: bytes = b"") -> list[int]:
+    name = _PYTHON_DTYPES.get(kind) or DTYPES[np.dtype(kind)]
+    family = _PYTHON if kind in _PYTHON_DTYPES else _NUMPY
+    return [
+        _SCALAR,
+        id(kind),
+        family,
+        DTYPE_NAMES.index(name),
+        restriction,
+        *struct.unpack("2q", fixed.ljust(16, b"\0")),
+    ]
+
+
+def _constant(value: Any) -> list[int]:
+    if type(value) in (float, complex) or isinstance(value, np.number):  # by bits: -0.0, NaN
+        return _scalar(type(value), _FIXED, np.asarray(value).tobytes())
+    by_value = isinstance(value, str | int | np.dtype | BuiltinFunctionType)
+    return [_EQUAL_OBJECT if by_value else _SAME_OBJECT, id(value)]
+
+
+def _pattern(spec: Spec) -> Iterator[int]:
+    match spec:
+        case ArraySpec():
+            ones = sum(one << axis for axis, one in enumerate(spec.ones))
+            yield from (_ARRAY, id(spec.python_type), DTYPE_NAMES.index(spec.dtype), len(spec.ones))
+            yield from (ones, LAYOUTS.index(spec.layout), *spec.order)
+        case ScalarSpec():
+            yield from _scalar(
+                spec.python_type, {None: _ANY, False: _NOT_NEGATIVE, True: _NEGATIVE}[spec.negative]
+            )
+        case HandleSpec():
+            yield from (_SCALAR, id(spec.python_type), _HANDLE, 0, _ANY, 0, 0)
+        case ConstantSpec():
+            yield from _constant(spec.value)
+        case GroupSpec():
+            by_item = issubclass(spec.python_type, tuple | list | dict)
+            yield from (_ITEMS if by_item else _ATTRIBUTES, id(spec.python_type), len(spec.keys))
+            for key, member in zip(spec.keys, spec.members, strict=True):
+                yield from (id(key), *_pattern(member))
+        case _:
+            yield from (_ANY_OF_TYPE, id(spec.python_type))

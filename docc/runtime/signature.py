@@ -1,0 +1,272 @@
+"""The signature of a call: its arguments, and all that the function reaches outside itself.
+
+Globals, closure cells and attributes are found from bytecode, without parsing, so that a cache
+hit stays cheap. They are described like arguments, and checked on each call like arguments.
+"""
+
+import dis
+import enum
+import functools
+import inspect
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from types import CellType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from docc import literals
+from docc.runtime import source
+from docc.runtime.specs import (
+    DTYPES,
+    PYTHON_SCALARS,
+    ConstantSpec,
+    GroupSpec,
+    HandleSpec,
+    RefusedSpec,
+    ScalarSpec,
+    Spec,
+    array_spec,
+    walk_specs,
+)
+
+#: How a number is treated, where that is not the default for its place.
+BY_VALUE, BY_SIGN, AT_RUN_TIME = "value", "sign", "run time"
+_LIBRARY_PACKAGES = sys.stdlib_module_names | {"numpy", "scipy", "docc"}
+_MAX_MEMBERS = 256
+_MAX_DEPTH = 8
+_MISSING = object()
+
+
+class Capture(NamedTuple):
+    """A value held by a namespace dict, a closure cell, or an attribute of a fixed object."""
+
+    holder: Any
+    name: str
+    spec: Spec
+
+
+class Signature(NamedTuple):
+    function: FunctionType
+    arguments: tuple[Spec, ...]
+    captures: tuple[Capture, ...]
+
+    def specs(self) -> Iterator[Spec]:
+        """All specs, in the order in which their run-time values are passed."""
+        for root in (*self.arguments, *(capture.spec for capture in self.captures)):
+            yield from walk_specs(root)
+
+    def key(self) -> str:
+        """Text that differs whenever the generated code could."""
+        return "\n".join([source.fingerprint(self.function), *map(_spec_key, self.specs())])
+
+    def captured_numbers(self) -> dict[str, str]:
+        """The text of each number that is built in from outside the arguments."""
+        specs = (spec for capture in self.captures for spec in walk_specs(capture.spec))
+        constants = [spec for spec in specs if isinstance(spec, ConstantSpec)]
+        return {
+            s.label: repr(s.value)
+            for s in constants
+            if isinstance(s.value, int | float | complex | np.number)
+        }
+
+    def known_objects(self) -> dict[str, Any]:
+        """Its classes and functions by name: a local one cannot be found by importing."""
+        things = [s.value if isinstance(s, ConstantSpec) else s.python_type for s in self.specs()]
+        things += [type(thing) for thing in things if isinstance(thing, enum.Enum)]
+        return {literals.qualified_name(t): t for t in things if isinstance(t, type | FunctionType)}
+
+
+def is_library(thing: Any) -> bool:
+    """Whether a module, class or function is Python's, NumPy's, SciPy's or ours, and so fixed."""
+    if isinstance(thing, FunctionType):
+        name = thing.__globals__.get("__name__")
+    else:
+        name = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__
+    package = str(name).partition(".")[0]
+    if package not in sys.stdlib_module_names:
+        return package in _LIBRARY_PACKAGES
+    # A user's module may have the name of a standard one.
+    file = getattr(sys.modules.get(package), "__file__", None)
+    return file is None or file.startswith((sys.base_prefix, sys.base_exec_prefix))
+
+
+def python_function(thing: Any) -> Any:
+    """The function behind a decorated helper."""
+    inner = getattr(thing, "py_func", None) if callable(thing) else None
+    return inner if isinstance(inner, FunctionType) else thing
+
+
+def describe(
+    function: FunctionType, names: Sequence[str], values: Sequence[Any], modes: Mapping[str, str]
+) -> Signature:
+    attributes: frozenset[str] = frozenset()
+    while True:  # Objects lead to methods, which name more attributes.
+        survey = _Survey(attributes, modes)
+        arguments = [
+            survey.spec(name, value, False) for name, value in zip(names, values, strict=True)
+        ]
+        survey.function(function, with_defaults=False)
+        if survey.attributes_seen <= attributes or not survey.met_objects:
+            return Signature(function, tuple(arguments), tuple(survey.captures.values()))
+        attributes |= survey.attributes_seen
+
+
+@functools.lru_cache(maxsize=1024)
+def _names_used(code: Any) -> tuple[tuple[str, ...], frozenset[str]]:
+    """The globals and the attributes that some code reads."""
+    steps = [step for part in source.code_objects(code) for step in dis.get_instructions(part)]
+    global_names = dict.fromkeys(step.argval for step in steps if step.opname == "LOAD_GLOBAL")
+    attributes = {step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")}
+    return tuple(global_names), frozenset(attributes)
+
+
+class _Survey:
+    def __init__(self, attributes: frozenset[str], modes: Mapping[str, str]) -> None:
+        self.attributes = sorted(attributes | {"__call__"})
+        self.modes = modes
+        self.attributes_seen: set[str] = set()
+        self.met_objects = False
+        self.captures: dict[tuple[int, str], Capture] = {}
+        self.visited: set[int] = set()
+        self.pending: set[tuple[int, str]] = set()
+
+    def capture(self, holder: Any, name: str, label: str, value: Any) -> None:
+        place = id(holder), name
+        if place not in self.pending:
+            self.pending.add(place)
+            self.captures[place] = Capture(holder, name, self.spec(label, value, True))
+
+    def function(self, function: FunctionType, with_defaults: bool = True) -> None:
+        code = function.__code__
+        global_names, attributes = _names_used(code)
+        self.attributes_seen |= attributes
+        for name in global_names:
+            if name in function.__globals__ and name.isidentifier():
+                self.capture(function.__globals__, name, name, function.__globals__[name])
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            if cell != CellType():
+                self.capture(cell, name, name, cell.cell_contents)
+        for name in ("__defaults__", "__kwdefaults__") if with_defaults else ():
+            if defaults := getattr(function, name):
+                self.capture(function, name, f"{code.co_name}.{name}", defaults)
+
+    def follow(self, thing: Any) -> None:
+        """Capture what a function, module or class leads to."""
+        thing = python_function(thing.fget if isinstance(thing, property) else thing)
+        if not isinstance(thing, FunctionType | ModuleType | type) or id(thing) in self.visited:
+            return
+        self.visited.add(id(thing))
+        if is_library(thing):
+            return
+        if isinstance(thing, FunctionType):
+            self.function(thing)
+            return
+        self.met_objects = True
+        for name in self.attributes:
+            member = inspect.getattr_static(thing, name, _MISSING)
+            on_metaclass = member is inspect.getattr_static(type(thing), name, None)
+            if member is not _MISSING and not on_metaclass and hasattr(thing, name):
+                self.capture(thing, name, f"{thing.__name__}.{name}", getattr(thing, name))
+
+    def spec(self, label: str, value: Any, captured: bool, depth: int = 0) -> Spec:
+        kind = type(value)
+        if isinstance(value, np.ndarray):
+            return array_spec(label, value)
+        if kind in PYTHON_SCALARS or (isinstance(value, np.generic) and value.dtype in DTYPES):
+            return self.number(label, value, captured)
+        if kind.__module__.startswith("numpy.random") and not callable(value):
+            return HandleSpec(label, kind)
+        if _is_constant(value):
+            self.follow(type(value) if isinstance(value, enum.Enum) else value)
+            return ConstantSpec(label, value)
+        members = self.members(value)
+        if members is None:
+            return RefusedSpec(label, kind, f"is a {kind.__name__}, which docc cannot take")
+        if len(members) > _MAX_MEMBERS or depth > _MAX_DEPTH:
+            return RefusedSpec(label, kind, "has too many items or levels; use an array")
+        spell = "{}[{!r}]" if isinstance(value, tuple | list | dict) else "{}.{}"
+        specs = [
+            self.spec(spell.format(label, key), member, captured, depth + 1)
+            for key, member in members.items()
+        ]
+        return GroupSpec(label, kind, tuple(members), tuple(specs))
+
+    def number(self, label: str, value: Any, captured: bool) -> Spec:
+        mode = self.modes.get(label, BY_VALUE if captured else AT_RUN_TIME)
+        if mode == BY_VALUE:
+            return ConstantSpec(label, value)
+        if type(value) is int and not -(2**63) <= value < 2**63:
+            return ConstantSpec(label, value)  # It raises where it is used as a 64-bit int.
+        name = PYTHON_SCALARS.get(type(value)) or DTYPES[value.dtype]
+        return ScalarSpec(label, type(value), name, bool(value < 0) if mode == BY_SIGN else None)
+
+    def members(self, value: Any) -> dict[Any, Any] | None:
+        kind = type(value)
+        if kind in (tuple, list) or (isinstance(value, tuple) and hasattr(kind, "_fields")):
+            self.follow(kind)
+            return dict(enumerate(value))
+        if kind is dict:
+            return value if all(type(key) in (str, int) for key in value) else None
+        if kind in _FIXED_MEMBERS:
+            return {name: getattr(value, name) for name in _FIXED_MEMBERS[kind]}
+        if is_library(kind) and kind.__name__ not in ("SimpleNamespace", "Namespace"):
+            return None
+        self.follow(kind)
+        self.met_objects = True
+        return {
+            name: getattr(value, name)
+            for name in self.attributes
+            if name in getattr(value, "__dict__", ()) or _is_stored_attribute(value, name)
+        }
+
+
+_FIXED_MEMBERS: dict[type, tuple[str, ...]] = {
+    slice: ("start", "stop", "step"),
+    range: ("start", "stop", "step"),
+    MethodType: ("__func__", "__self__"),
+    functools.partial: ("func", "args", "keywords"),
+}
+
+
+def _is_stored_attribute(value: Any, name: str) -> bool:
+    """Whether a slot or the class holds plain data of this name. An instance may come to
+    shadow the class's, so it is read through the instance."""
+    member = inspect.getattr_static(type(value), name, _MISSING)
+    plain = isinstance(member, MemberDescriptorType) or not hasattr(member, "__get__")
+    return member is not _MISSING and plain and hasattr(value, name)
+
+
+def _is_constant(value: Any) -> bool:
+    fixed = str | enum.Enum | np.dtype | type | ModuleType | FunctionType | np.ufunc | property
+    if value is None or value is Ellipsis or isinstance(value, fixed):
+        return True
+    if type(value) in _FIXED_MEMBERS:
+        return False
+    from_numpy = type(value).__module__.startswith("numpy") and not isinstance(value, np.generic)
+    return from_numpy or python_function(value) is not value or inspect.isbuiltin(value)
+
+
+def _spec_key(spec: Spec) -> str:
+    if isinstance(spec, ConstantSpec):
+        return f"{spec.label} = {_constant_key(spec.value)}"
+    details = spec.keys if isinstance(spec, GroupSpec) else spec[2:]
+    fields = getattr(spec.python_type, "_fields", "")
+    return f"{spec.label}: {literals.qualified_name(spec.python_type)}{fields} {details}"
+
+
+def _constant_key(value: Any) -> str:
+    value = python_function(value.fget if isinstance(value, property) else value)
+    if isinstance(value, FunctionType) and not is_library(value):
+        return source.fingerprint(value)
+    if isinstance(value, ModuleType):
+        return value.__name__
+    if isinstance(value, enum.Enum):
+        return f"{literals.encode(value)} {value.value!r}"
+    if isinstance(value, type):
+        return f"{literals.qualified_name(value)} {getattr(value, '_fields', '')}"
+    if isinstance(value, str | np.dtype | np.generic | int | float | complex):
+        return f"{type(value).__name__} {value!r}"
+    owner = getattr(value, "__self__", None)  # tells np.add.at from np.subtract.at
+    text = literals.encode(value) or repr(value).partition(" at 0x")[0]
+    return f"{text} of {getattr(owner, '__name__', '')}"

@@ -1,0 +1,46 @@
+"""The source text of a function, as it was when docc first saw the function."""
+
+import hashlib
+import linecache
+import weakref
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+
+_snapshots: weakref.WeakKeyDictionary[FunctionType, tuple[CodeType, list[str]]]
+_snapshots = weakref.WeakKeyDictionary()
+
+
+def file_lines(function: FunctionType) -> list[str]:
+    """The lines of the file or cell that defines a function; none where there is no source."""
+    code = function.__code__
+    snapshot = _snapshots.get(function)
+    if snapshot is None or snapshot[0] is not code:
+        linecache.checkcache(code.co_filename)
+        snapshot = code, linecache.getlines(code.co_filename, function.__globals__)
+        _snapshots[function] = snapshot
+    return snapshot[1]
+
+
+def code_objects(code: CodeType) -> Iterator[CodeType]:
+    """A code object and all that are nested in it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from code_objects(constant)
+
+
+def fingerprint(function: FunctionType) -> str:
+    """A hash of a function's place, text and bytecode."""
+    digest = hashlib.sha256()
+    first = last = function.__code__.co_firstlineno
+    for code in code_objects(function.__code__):
+        constants = [
+            sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant
+            for constant in code.co_consts
+            if not isinstance(constant, CodeType)
+        ]
+        names = code.co_filename, code.co_qualname, code.co_names, code.co_varnames
+        digest.update(ascii((names, constants, code.co_code)).encode())
+        last = max([last, *(end for _, end, _, _ in code.co_positions() if end)])
+    digest.update(ascii((first, file_lines(function)[first - 1 : last])).encode())
+    return digest.hexdigest()
