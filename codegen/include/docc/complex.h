@@ -1,0 +1,135 @@
+// Complex numbers with NumPy's formulas. <complex> is slow to compile and does not vectorise.
+#pragma once
+#include "scalar.h"
+
+namespace docc {
+
+template <class T>
+struct complex {
+  T re, im;
+
+  complex() = default;
+  DOCC_INLINE complex(T re, T im) : re(re), im(im) {}
+  template <class U>
+  DOCC_INLINE explicit complex(complex<U> z) : re(T(z.re)), im(T(z.im)) {}
+
+  friend DOCC_INLINE complex operator-(complex z) { return {-z.re, -z.im}; }
+  friend DOCC_INLINE complex operator+(complex a, complex b) { return {a.re + b.re, a.im + b.im}; }
+  friend DOCC_INLINE complex operator-(complex a, complex b) { return {a.re - b.re, a.im - b.im}; }
+  friend DOCC_INLINE complex operator*(complex a, complex b) {
+    return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+  }
+
+  // Smith's method, which avoids overflow in the denominator.
+  friend DOCC_INLINE complex operator/(complex a, complex b) {
+    const bool flat = absolute(b.re) >= absolute(b.im);
+    const T large = flat ? b.re : b.im, small = flat ? b.im : b.re;
+    const T ratio = small / large, scale = 1 / (large + small * ratio);
+    const T re = (flat ? a.re + a.im * ratio : a.re * ratio + a.im) * scale;
+    const T im = (flat ? a.im - a.re * ratio : a.im * ratio - a.re) * scale;
+    const bool by_zero = (b.re == 0) & (b.im == 0);
+    return {by_zero ? a.re * T(inf) : re, by_zero ? a.im * T(inf) : im};
+  }
+
+  friend DOCC_INLINE bool operator==(complex a, complex b) { return (a.re == b.re) & (a.im == b.im); }
+  friend DOCC_INLINE bool operator!=(complex a, complex b) { return !(a == b); }
+  friend DOCC_INLINE bool operator<(complex a, complex b) {
+    return (a.re < b.re && a.im == a.im && b.im == b.im) || (a.re == b.re && a.im < b.im);
+  }
+  friend DOCC_INLINE bool operator<=(complex a, complex b) { return a < b || a == b; }
+};
+
+using complex64 = complex<float>;
+using complex128 = complex<double>;
+
+#define DOCC_ON_COMPLEX template <class T> DOCC_INLINE
+
+DOCC_ON_COMPLEX T real(complex<T> z) { return z.re; }
+DOCC_ON_COMPLEX T imag(complex<T> z) { return z.im; }
+DOCC_ON_COMPLEX complex<T> make_complex(T re, T im) { return {re, im}; }
+DOCC_ON_COMPLEX complex<T> conjugate(complex<T> z) { return {z.re, -z.im}; }
+DOCC_ON_COMPLEX complex<T> reciprocal(complex<T> z) { return complex<T>(1, 0) / z; }
+DOCC_ON_COMPLEX complex<T> rint(complex<T> z) { return {rint(z.re), rint(z.im)}; }
+DOCC_ON_COMPLEX bool isinf(complex<T> z) { return isinf(z.re) | isinf(z.im); }
+DOCC_ON_COMPLEX bool isfinite(complex<T> z) { return isfinite(z.re) & isfinite(z.im); }
+DOCC_ON_COMPLEX complex<T> minimum(complex<T> a, complex<T> b) { return a <= b || a != a ? a : b; }
+DOCC_ON_COMPLEX complex<T> maximum(complex<T> a, complex<T> b) { return b <= a || a != a ? a : b; }
+DOCC_ON_COMPLEX complex<T> fmin(complex<T> a, complex<T> b) { return a <= b || b != b ? a : b; }
+DOCC_ON_COMPLEX complex<T> fmax(complex<T> a, complex<T> b) { return b <= a || b != b ? a : b; }
+
+// hypot without a call: scaling by a power of two keeps the squares in range, and is exact.
+DOCC_ON_COMPLEX T absolute(complex<T> z) {
+  constexpr T big = sizeof(T) == 8 ? T(0x1p500) : T(0x1p50);
+  constexpr T shift = sizeof(T) == 8 ? T(0x1p600) : T(0x1p90);
+  const T x = absolute(z.re), y = absolute(z.im), larger = x > y ? x : y;
+  const T scale = larger > big ? 1 / shift : larger < 1 / big ? shift : 1;
+  const T unscale = larger > big ? shift : larger < 1 / big ? 1 / shift : 1;
+  const T length = sqrt((x * scale) * (x * scale) + (y * scale) * (y * scale)) * unscale;
+  return (x == inf) | (y == inf) ? T(inf) : length;
+}
+
+template <class T>
+complex<T> sign(complex<T> z) {
+  const T length = absolute(z);
+  if (length == 0) return {0, 0};
+  if (isinf(z.re) != isinf(z.im)) return isinf(z.re) ? complex<T>(sign(z.re), 0) : complex<T>(0, sign(z.im));
+  return {z.re / length, z.im / length};
+}
+
+#define DOCC_C99(name, builtin)                                                    \
+  inline complex128 name(complex128 z) {                                           \
+    return bit_cast<complex128>(__builtin_##builtin(bit_cast<_Complex double>(z))); \
+  }                                                                                \
+  inline complex64 name(complex64 z) { return complex64(name(complex128(z))); }
+
+DOCC_C99(sqrt, csqrt)
+DOCC_C99(exp, cexp)
+DOCC_C99(log, clog)
+DOCC_C99(sin, csin)
+DOCC_C99(cos, ccos)
+DOCC_C99(tan, ctan)
+DOCC_C99(arcsin, casin)
+DOCC_C99(arccos, cacos)
+DOCC_C99(arctan, catan)
+DOCC_C99(sinh, csinh)
+DOCC_C99(cosh, ccosh)
+DOCC_C99(tanh, ctanh)
+DOCC_C99(arcsinh, casinh)
+DOCC_C99(arccosh, cacosh)
+DOCC_C99(arctanh, catanh)
+
+DOCC_ON_COMPLEX complex<T> scaled(complex<T> z, double by) { return {z.re * T(by), z.im * T(by)}; }
+DOCC_ON_COMPLEX complex<T> exp2(complex<T> z) { return exp(scaled(z, 0.693147180559945309)); }
+DOCC_ON_COMPLEX complex<T> log2(complex<T> z) { return scaled(log(z), 1.442695040888963407); }
+DOCC_ON_COMPLEX complex<T> log10(complex<T> z) { return scaled(log(z), 0.434294481903251828); }
+
+DOCC_ON_COMPLEX complex<T> log1p(complex<T> z) {
+  return {log(hypot(z.re + 1, z.im)), arctan2(z.im, z.re + 1)};
+}
+
+DOCC_ON_COMPLEX complex<T> expm1(complex<T> z) {
+  const T half_sine = sin(z.im / 2);
+  return {expm1(z.re) * cos(z.im) - 2 * half_sine * half_sine, exp(z.re) * sin(z.im)};
+}
+
+template <class T>
+complex<T> power(complex<T> base, complex<T> exponent) {
+  const complex<T> one(1, 0), zero(0, 0);
+  if (exponent == zero) return one;
+  if (base == zero) return exponent.re > 0 ? zero : complex<T>(T(nan), T(nan));
+  if (exponent.im == 0 && absolute(exponent.re) < 100 && exponent.re == floor(exponent.re)) {
+    int rest = int(absolute(exponent.re));
+    for (; !(rest & 1); rest >>= 1) base = base * base;
+    complex<T> result = base;
+    while (rest >>= 1) {
+      base = base * base;
+      if (rest & 1) result = result * base;
+    }
+    return exponent.re < 0 ? one / result : result;
+  }
+  using C99 = _Complex double;
+  const C99 result = __builtin_cpow(bit_cast<C99>(complex128(base)), bit_cast<C99>(complex128(exponent)));
+  return complex<T>(bit_cast<complex128>(result));
+}
+
+}  // namespace docc

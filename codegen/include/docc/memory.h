@@ -1,0 +1,149 @@
+// Buffers: counted references to blocks, and a pool that makes allocation in a loop cheap.
+#pragma once
+#include "abi.h"
+#include "half.h"
+
+extern "C" {
+void* malloc(size_t) noexcept;
+void* calloc(size_t, size_t) noexcept;
+void free(void*) noexcept;
+int posix_memalign(void**, size_t, size_t) noexcept;
+int madvise(void*, size_t, int) noexcept;
+}
+
+namespace docc {
+
+struct OutOfMemory {};
+struct ArrayTooLarge {};
+
+// A pointer to elements that may be misaligned. Its offsets count bytes.
+template <class T>
+struct Packed {
+  struct __attribute__((packed, may_alias)) Element { T value; };
+  char* address;
+
+  Packed(const void* address = nullptr) : address((char*)address) {}
+  DOCC_INLINE Element& operator[](int64_t offset) const { return *(Element*)(address + offset); }
+  DOCC_INLINE void* operator+(int64_t offset) const { return address + offset; }
+};
+
+// Keeps a block alive.
+class Buffer {
+ public:
+  docc_block* block = nullptr;
+
+  Buffer() = default;
+  explicit Buffer(docc_block* shared) : block(shared) {
+    if (block) __atomic_add_fetch(&block->references, 1, __ATOMIC_RELAXED);
+  }
+  Buffer(const Buffer& other) : Buffer(other.block) {}
+  ~Buffer() { reset(); }
+
+  void operator=(const Buffer& other) {
+    Buffer kept(other);
+    reset(kept.block);
+    kept.block = nullptr;
+  }
+
+  // Takes over a reference that the caller holds.
+  __attribute__((noinline)) void reset(docc_block* adopted = nullptr) noexcept {
+    if (block && __atomic_load_n(&block->references, __ATOMIC_ACQUIRE) == 1) block->release(block);
+    else docc_release(block);
+    block = adopted;
+  }
+};
+
+inline void free_block(docc_block* block) {
+  free(block->memory);
+  free(block);
+}
+
+// Keeps the last few blocks that one thread let go of, and hands them out again.
+class Pool {
+  static constexpr int capacity = 16;
+  static constexpr size_t small = 4096, huge = size_t(4) << 20;
+  docc_block* idle[capacity];
+  int count = 0;
+
+  static void take_back(docc_block* block) {
+    Pool& pool = *(Pool*)block->keeper;
+    if (pool.count == capacity) free_block(block);
+    else pool.idle[pool.count++] = block;
+  }
+
+  docc_block* reuse(size_t bytes) {
+    for (int i = count - 1; i >= 0; --i) {
+      docc_block* block = idle[i];
+      if (block->bytes >= bytes && block->bytes <= 2 * bytes + small) {
+        idle[i] = idle[--count];
+        return block;
+      }
+    }
+    return nullptr;
+  }
+
+  docc_block* fresh(size_t bytes, bool zeroed) {
+    // What does not fit goes first, so that idle blocks never raise the peak.
+    if (bytes > small || count == capacity) while (count) free_block(idle[--count]);
+    if (bytes < small) bytes = (bytes | 255) + 1;
+    void* memory = nullptr;
+    if (zeroed) memory = calloc(bytes, 1);
+    else if (bytes <= small) memory = malloc(bytes);
+    else if (posix_memalign(&memory, 64, bytes)) memory = nullptr;
+    docc_block* block = memory ? (docc_block*)malloc(sizeof(docc_block)) : nullptr;
+    if (!block) {
+      free(memory);
+      throw OutOfMemory();
+    }
+#ifdef __linux__
+    constexpr int use_huge_pages = 14;
+    if (bytes >= huge) madvise((void*)((uintptr_t)memory & ~uintptr_t(4095)), bytes, use_huge_pages);
+#endif
+    *block = {0, memory, bytes, this, take_back};
+    return block;
+  }
+
+  __attribute__((noinline)) void* allocate(Buffer& buffer, size_t item, const int64_t* shape, int rank, bool zeroed) {
+    int64_t bytes = int64_t(item);
+    bool empty = false;
+    for (int axis = 0; axis < rank; ++axis) {
+      if (shape[axis] == 0) empty = true;
+      else if (__builtin_mul_overflow(bytes, shape[axis], &bytes)) throw ArrayTooLarge();
+    }
+    if (empty) bytes = 0;
+    buffer.reset();
+    docc_block* block = reuse(bytes);
+    if (!block) block = fresh(bytes, zeroed);
+    else if (zeroed) __builtin_memset(block->memory, 0, bytes);
+    block->references = 1;
+    buffer.block = block;
+    return block->memory;
+  }
+
+ public:
+  Pool() {}
+  Pool(const Pool&) = delete;
+  __attribute__((noinline)) ~Pool() { while (count) free_block(idle[--count]); }
+
+  template <class T, class... Extents>
+  DOCC_INLINE T* empty(Buffer& buffer, Extents... extents) {
+    const int64_t shape[] = {extents..., 0};
+    return (T*)allocate(buffer, sizeof(T), shape, sizeof...(extents), false);
+  }
+
+  template <class T, class... Extents>
+  DOCC_INLINE T* zeros(Buffer& buffer, Extents... extents) {
+    const int64_t shape[] = {extents..., 0};
+    return (T*)allocate(buffer, sizeof(T), shape, sizeof...(extents), true);
+  }
+
+  // Lets a block outlive its pool.
+  static void detach(docc_block* block) {
+    if (block->release == take_back) {
+      block->keeper = nullptr;
+      block->release = free_block;
+    }
+  }
+};
+
+}  // namespace docc

@@ -1,0 +1,239 @@
+// NumPy's operations on real scalars. None of them traps, and integers wrap (-fwrapv).
+// No standard header is included: <cmath> alone would double the compile time.
+#pragma once
+#include "half.h"
+
+// With these declarations g++ calls glibc's vector versions, without -ffast-math.
+#ifdef DOCC_VECTOR_MATH
+#define DOCC_VECTOR __attribute__((simd("notinbranch"), const))
+#else
+#define DOCC_VECTOR __attribute__((const))
+#endif
+
+#define DOCC_LIBM_1(name, c_name)                                    \
+  extern "C" DOCC_VECTOR double c_name(double) noexcept;             \
+  extern "C" DOCC_VECTOR float c_name##f(float) noexcept;            \
+  namespace docc {                                                   \
+  DOCC_INLINE double name(double x) { return ::c_name(x); }          \
+  DOCC_INLINE float name(float x) { return ::c_name##f(x); }         \
+  }
+#define DOCC_LIBM_2(name, c_name)                                        \
+  extern "C" DOCC_VECTOR double c_name(double, double) noexcept;         \
+  extern "C" DOCC_VECTOR float c_name##f(float, float) noexcept;         \
+  namespace docc {                                                       \
+  DOCC_INLINE double name(double x, double y) { return ::c_name(x, y); } \
+  DOCC_INLINE float name(float x, float y) { return ::c_name##f(x, y); } \
+  }
+
+DOCC_LIBM_1(exp, exp)
+DOCC_LIBM_1(exp2, exp2)
+DOCC_LIBM_1(expm1, expm1)
+DOCC_LIBM_1(log, log)
+DOCC_LIBM_1(log2, log2)
+DOCC_LIBM_1(log10, log10)
+DOCC_LIBM_1(log1p, log1p)
+DOCC_LIBM_1(cbrt, cbrt)
+DOCC_LIBM_1(sin, sin)
+DOCC_LIBM_1(cos, cos)
+DOCC_LIBM_1(tan, tan)
+DOCC_LIBM_1(arcsin, asin)
+DOCC_LIBM_1(arccos, acos)
+DOCC_LIBM_1(arctan, atan)
+DOCC_LIBM_1(sinh, sinh)
+DOCC_LIBM_1(cosh, cosh)
+DOCC_LIBM_1(tanh, tanh)
+DOCC_LIBM_1(arcsinh, asinh)
+DOCC_LIBM_1(arccosh, acosh)
+DOCC_LIBM_1(arctanh, atanh)
+DOCC_LIBM_1(erf, erf)
+DOCC_LIBM_1(erfc, erfc)
+DOCC_LIBM_2(power, pow)
+DOCC_LIBM_2(arctan2, atan2)
+DOCC_LIBM_2(hypot, hypot)
+
+namespace docc {
+
+constexpr double inf = __builtin_inf();
+constexpr double nan = __builtin_nan("");
+
+#define DOCC_BUILTIN_1(name, builtin)                                  \
+  DOCC_INLINE double name(double x) { return __builtin_##builtin(x); } \
+  DOCC_INLINE float name(float x) { return __builtin_##builtin##f(x); }
+#define DOCC_BUILTIN_2(name, builtin)                                               \
+  DOCC_INLINE double name(double x, double y) { return __builtin_##builtin(x, y); } \
+  DOCC_INLINE float name(float x, float y) { return __builtin_##builtin##f(x, y); }
+
+DOCC_BUILTIN_1(sqrt, sqrt)
+DOCC_BUILTIN_1(absolute, fabs)
+DOCC_BUILTIN_1(floor, floor)
+DOCC_BUILTIN_1(ceil, ceil)
+DOCC_BUILTIN_1(trunc, trunc)
+DOCC_BUILTIN_1(rint, rint)
+DOCC_BUILTIN_2(copysign, copysign)
+DOCC_BUILTIN_2(nextafter, nextafter)
+DOCC_BUILTIN_2(fmod, fmod)
+
+template <class T> constexpr bool is_float = false;
+template <> constexpr inline bool is_float<float> = true;
+template <> constexpr inline bool is_float<double> = true;
+template <class T> constexpr bool is_signed = T(-1) < T(0);
+
+// Out of range, C++ leaves the result undefined. NumPy gives what the instruction gives.
+template <class To, class From>
+DOCC_INLINE To truncate(From x) {
+  if constexpr (sizeof(To) < 4 || (sizeof(To) == 4 && is_signed<To>)) {
+    return To(absolute(x) < From(0x1p31) ? int32_t(x) : INT32_MIN);
+  } else if constexpr (sizeof(To) == 8 && !is_signed<To>) {
+    if (x >= From(0x1p63)) return x < From(0x1p64) ? To(x) : 0;
+  }
+  return To(absolute(x) < From(0x1p63) ? int64_t(x) : INT64_MIN);
+}
+
+template <class T> DOCC_INLINE bool isnan(T x) { return x != x; }
+template <class T> DOCC_INLINE T absolute(T x) { return x < T(0) ? T(-x) : x; }
+template <class T> DOCC_INLINE bool isinf(T x) { return is_float<T> && absolute(x) == inf; }
+template <class T> DOCC_INLINE bool isfinite(T x) { return !is_float<T> || absolute(x) < inf; }
+template <class T> DOCC_INLINE bool signbit(T x) { return copysign(T(1), x) < 0; }
+template <class T> DOCC_INLINE T conjugate(T x) { return x; }
+template <class T> DOCC_INLINE T sign(T x) { return x != x ? x : T((x > T(0)) - (x < T(0))); }
+
+// The inner choice is one instruction, which gives b where either is NaN.
+template <class T> DOCC_INLINE T minimum(T a, T b) { const T m = a < b ? a : b; return a != a ? a : m; }
+template <class T> DOCC_INLINE T maximum(T a, T b) { const T m = a > b ? a : b; return a != a ? a : m; }
+template <class T> DOCC_INLINE T fmin(T a, T b) { const T m = a < b ? a : b; return b != b ? a : m; }
+template <class T> DOCC_INLINE T fmax(T a, T b) { const T m = a > b ? a : b; return b != b ? a : m; }
+
+template <class T>
+DOCC_INLINE T fmod(T a, T b) {
+  return b == 0 || (is_signed<T> && b == T(-1)) ? T(0) : T(a % b);
+}
+
+template <class T>
+DOCC_INLINE T remainder(T a, T b) {
+  if constexpr (!is_float<T>) {
+    if (__builtin_constant_p(b) && b > 0 && (b & (b - 1)) == 0) return T(a & (b - 1));
+  }
+  const T rest = fmod(a, b);
+  if constexpr (is_float<T>) {
+    if (rest == 0) return copysign(T(0), b);
+  }
+  return rest != 0 && (rest < 0) != (b < 0) ? T(rest + b) : rest;
+}
+
+template <class T>
+DOCC_INLINE T floor_divide(T a, T b) {
+  if constexpr (is_float<T>) {
+    if (b == 0) return a / b;
+    const T rest = fmod(a, b);
+    const T quotient = (a - rest) / b - T(rest != 0 && (rest < 0) != (b < 0));
+    if (quotient == 0) return copysign(T(0), a / b);
+    return floor(quotient) + T(quotient - floor(quotient) > T(0.5));
+  } else {
+    if (__builtin_constant_p(b) && b > 0 && (b & (b - 1)) == 0) return T(a >> __builtin_ctzll(b));
+    if (b == 0) return 0;
+    if (is_signed<T> && b == T(-1)) return T(-a);
+    return T(a / b - (a % b != 0 && (a < 0) != (b < 0)));
+  }
+}
+
+template <class T>
+DOCC_INLINE T reciprocal(T x) {
+  if constexpr (is_float<T>) return 1 / x;
+  else return truncate<T>(1.0 / double(x));
+}
+
+template <class T>
+DOCC_INLINE T power(T base, T exponent) {
+  uint64_t result = 1, square = uint64_t(base);
+  for (uint64_t rest = uint64_t(exponent); rest; rest >>= 1, square *= square) {
+    if (rest & 1) result *= square;
+  }
+  return T(result);
+}
+
+template <class T>
+DOCC_INLINE T left_shift(T a, T count) {
+  return uint64_t(count) < 8 * sizeof(T) ? T(uint64_t(a) << count) : T(0);
+}
+
+template <class T>
+DOCC_INLINE T right_shift(T a, T count) {
+  return uint64_t(count) < 8 * sizeof(T) ? T(a >> count) : T(a < 0 ? -1 : 0);
+}
+
+template <class T>
+DOCC_INLINE uint64_t magnitude(T x) {
+  return x < 0 ? -uint64_t(x) : uint64_t(x);
+}
+
+template <class T>
+T gcd(T a, T b) {
+  uint64_t x = magnitude(a), y = magnitude(b);
+  while (y) {
+    const uint64_t rest = x % y;
+    x = y;
+    y = rest;
+  }
+  return T(x);
+}
+
+template <class T>
+T lcm(T a, T b) {
+  const uint64_t divisor = magnitude(gcd(a, b));
+  return divisor ? T(magnitude(a) / divisor * magnitude(b)) : T(0);
+}
+
+template <class T>
+DOCC_INLINE uint8_t bitwise_count(T x) {
+  return uint8_t(__builtin_popcountll(magnitude(x)));
+}
+
+template <class T>
+DOCC_INLINE T heaviside(T x, T at_zero) {
+  return x != x ? x : x == 0 ? at_zero : T(x > 0);
+}
+
+template <class T>
+DOCC_INLINE T logaddexp(T a, T b) {
+  return a == b ? a + T(0.693147180559945309) : maximum(a, b) + log1p(exp(-absolute(a - b)));
+}
+
+template <class T>
+DOCC_INLINE T logaddexp2(T a, T b) {
+  return a == b ? a + 1 : maximum(a, b) + T(1.442695040888963407) * log1p(exp2(-absolute(a - b)));
+}
+
+template <class T>
+T spacing(T x) {
+  return isinf(x) ? T(nan) : nextafter(x, x < 0 ? T(-inf) : T(inf)) - x;
+}
+
+template <class T, class Integer>
+T ldexp(T x, Integer exponent) {
+  return T(__builtin_ldexp(x, int(maximum<int64_t>(-9999, minimum<int64_t>(exponent, 9999)))));
+}
+
+// Whether an operation on Python ints stays within 64 bits.
+DOCC_INLINE bool add_fits(int64_t a, int64_t b) { return !__builtin_add_overflow(a, b, &a); }
+DOCC_INLINE bool subtract_fits(int64_t a, int64_t b) { return !__builtin_sub_overflow(a, b, &a); }
+DOCC_INLINE bool multiply_fits(int64_t a, int64_t b) { return !__builtin_mul_overflow(a, b, &a); }
+
+DOCC_INLINE bool left_shift_fits(int64_t a, int64_t count) {
+  return a == 0 || (count < 64 && left_shift(a, count) >> count == a);
+}
+
+inline bool power_fits(int64_t base, int64_t exponent) {
+  int64_t result = 1;
+  for (; exponent > 0 && magnitude(base) > 1; --exponent) {
+    if (__builtin_mul_overflow(result, base, &result)) return false;
+  }
+  return true;
+}
+
+// Has the sign of a - b, which converting a to double could lose.
+DOCC_INLINE double exact_difference(int64_t a, double b) {
+  if (double(a) != b) return double(a) - b;
+  return b >= 0x1p63 ? -1.0 : double(a - int64_t(b));
+}
+
+}  // namespace docc

@@ -1,0 +1,319 @@
+"""The statements of one C++ function."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from docc.codegen import boundary
+from docc.codegen.spelling import comment, dtype_code, kind_code, string_literal, type_name
+from docc.errors import CompileError, Position
+from docc.sdfg import nodes as n
+from docc.sdfg import ops
+from docc.sdfg.effects import Name
+from docc.sdfg.expr import FALSE, ONE, Expr, Op, Var, product
+from docc.sdfg.types import FLOAT16, Array
+
+if TYPE_CHECKING:
+    from docc.codegen.unit import Unit
+
+_COMPOUND = {"add": "+", "multiply": "*", "bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"}
+_MAX_ERROR_VALUES = 48
+
+
+class Statements:
+    def __init__(self, unit: Unit) -> None:
+        self.unit, self.cpp, self.names, self.layouts = unit, unit.cpp, unit.names, unit.layouts
+        self.lines: list[str] = []
+        self.depth = 1
+        self.position = Position()
+        #: The labels that `break` and `continue` would reach from here.
+        self.breaks: frozenset[str] = frozenset()
+        self.continues: frozenset[str] = frozenset()
+        self.goto_targets: set[str] = set()
+
+    def line(self, text: str) -> None:
+        if self.unit.line_directives and self.position.line and not text.startswith("//"):
+            self.lines.append(f"#line {self.position.line} {string_literal(self.position.file)}")
+        self.lines.append("  " * self.depth + text)
+
+    @contextmanager
+    def braces(self, head: str) -> Iterator[None]:
+        self.line(f"{head} {{".lstrip())
+        self.depth += 1
+        yield
+        self.depth -= 1
+        self.lines.append("  " * self.depth + "}")
+
+    def body(self, body: n.Body, ending: frozenset[str] = frozenset()) -> None:
+        """`ending` has the labels of the blocks that end where this body does."""
+        for node in body:
+            self.locate(node.position)
+            declared = self.unit.scopes.declared_at.get(node, [])
+            if not self.defines_in_place(node, declared):
+                for name in declared:
+                    self.declare(name)
+                self.node(node, ending if node is body[-1] else frozenset())
+
+    def locate(self, position: Position) -> None:
+        if position.line and position[:2] != self.position[:2]:
+            self.line(comment(f"{position.line}: {position.source_line().strip()}"))
+            self.position = position
+
+    def declare(self, name: Name) -> None:
+        if isinstance(name, Var):
+            self.line(f"{type_name(name.type)} {self.names.of(name)}{{}};")
+            return
+        self.line(f"{self.layouts.pointer_type(name)} {self.names.of(name)}{{}};")
+        if name in self.layouts.counted:
+            self.line(f"docc::Buffer {self.layouts.buffer(name)};")
+        for stride in self.layouts.stride_variables[name].values():
+            self.declare(stride)
+
+    def defines_in_place(self, node: n.Node, declared: Sequence[Name]) -> bool:
+        """Print a declaration and its first value as one, where the node allows."""
+        if (
+            isinstance(node, n.Assign)
+            and isinstance(node.target, Var)
+            and declared == [node.target]
+        ):
+            constant = "const " * (
+                self.unit.definitions[node.target] == 1 and node.target.type.kind != "O"
+            )
+            self.line(
+                f"{constant}{type_name(node.target.type)} {self.cpp(node.target)} = {self.cpp(node.value)};"
+            )
+            return True
+        if isinstance(node, n.Allocate) and declared == [node.array]:
+            self.allocate(node, declares=True)
+            return True
+        return False
+
+    def node(self, node: n.Node, ending: frozenset[str]) -> None:
+        match node:
+            case n.Assign():
+                self.assign(node)
+            case n.Check():
+                self.check(node)
+            case n.Allocate():
+                self.allocate(node, declares=False)
+            case n.Free():
+                if node.array in self.layouts.counted:
+                    self.line(f"{self.layouts.buffer(node.array)}.reset();")
+            case n.Bind():
+                self.bind(node)
+            case n.MatMul():
+                self.matmul(node)
+            case n.Call():
+                self.call(node)
+            case n.Map(threads=n.Threads()):
+                self.threaded(node)
+            case n.Loop():
+                self.loop(node, self.cpp(node.start), self.cpp.comparand(node.stop), ending)
+            case n.While():
+                self.repeat("while (true)", node.body, ending)
+            case n.Branch():
+                self.branch(node)
+            case n.Block():
+                self.block(node, ending)
+            case n.Exit():
+                self.exit(node.label)
+            case n.Return():
+                self.write("results", [node.value])
+                self.line("return;")
+            case _:
+                raise NotImplementedError(
+                    f"{type(node).__name__} must be expanded before it is printed"
+                )
+
+    def assign(self, node: n.Assign) -> None:
+        target, type = self.cpp(node.target), node.target.type
+        if node.combine in _COMPOUND and type.kind in "iuf" and type is not FLOAT16:
+            self.line(f"{target} {_COMPOUND[node.combine]}= {self.cpp(node.value)};")
+        else:
+            value = (
+                Op(node.combine, [node.target, node.value], type) if node.combine else node.value
+            )
+            self.line(f"{target} = {self.cpp(value)};")
+
+    def write(self, destination: str, items: Sequence[n.Item]) -> None:
+        calls = [call for item in items for call in boundary.writes(item, self.cpp)]
+        if calls:
+            separator = "" if len(calls) == 1 else "\n" + "  " * (self.depth + 2)
+            self.line(separator.join([f"docc::Writer{{{destination}}}", *calls]) + ";")
+
+    def check(self, node: n.Check) -> None:
+        if node.condition is not FALSE:
+            with self.braces(f"if ({self.cpp(ops.negate(node.condition))})"):
+                self.check(
+                    n.Check(
+                        FALSE, node.exception, node.message, node.values, position=node.position
+                    )
+                )
+            return
+        if sum(map(boundary.value_count, node.values)) > _MAX_ERROR_VALUES:
+            raise CompileError(
+                f"a message may show up to {_MAX_ERROR_VALUES} values", position=node.position
+            )
+        self.write("error->values", node.values)
+        texts = map(string_literal, (node.exception, node.message, node.position.file))
+        self.line(
+            f"docc::raise(error, {', '.join(texts)}, {node.position.line}, {len(node.values)});"
+        )
+
+    def allocate(self, node: n.Allocate, declares: bool) -> None:
+        array, name, element = node.array, self.names.of(node.array), type_name(node.array.type)
+        if node.on_stack:
+            size = self.cpp(product(node.shape))
+            self.line(f"alignas(32) {element} {name}[{size}]{'{}' * node.zeroed};")
+        else:
+            if declares:
+                self.line(f"docc::Buffer {self.layouts.buffer(array)};")
+            arguments = ", ".join([self.layouts.buffer(array), *map(self.cpp.exact, node.shape)])
+            call = f"pool.{'zeros' if node.zeroed else 'empty'}<{element}>({arguments})"
+            self.line(f"{f'{element}* ' * declares}{name} = {call};")
+        self.set_strides(array, ops.dense_strides(node.shape, array.order), "int64_t " * declares)
+
+    def set_strides(self, array: Array, strides: Sequence[Expr], prefix: str = "") -> None:
+        for axis, variable in self.layouts.stride_variables[array].items():
+            self.line(f"{prefix}{self.cpp(variable)} = {self.cpp(strides[axis])};")
+
+    def bind(self, node: n.Bind) -> None:
+        moves: list[tuple[str, str]] = []
+        for binding in node.bindings:
+            target, source = binding.target, binding.origin.array
+            address = self.cpp.address(binding.origin)
+            if target.type is not source.type or target.packed != source.packed:
+                address = f"({self.layouts.pointer_type(target)})((char*)({address}) + {binding.byte_offset})"
+            elif target.packed:
+                address = f"{self.layouts.pointer_type(target)}({address})"
+            moves.append((self.names.of(target), address))
+            if target in self.layouts.counted:
+                moves.append((self.layouts.buffer(target), self.layouts.buffer(source)))
+            for axis, variable in self.layouts.stride_variables[target].items():
+                moves.append((self.cpp(variable), self.cpp.exact(binding.strides[axis])))
+        targets = {binding.target for binding in node.bindings}
+        if not any(binding.origin.array in targets for binding in node.bindings):
+            for name, value in moves:
+                self.line(f"{name} = {value};")
+            return
+        with self.braces(""):
+            saved = [self.names.fresh(f"new_{name}") for name, _ in moves]
+            for temporary, (_, value) in zip(saved, moves, strict=True):
+                self.line(f"const auto {temporary} = {value};")
+            for temporary, (name, _) in zip(saved, moves, strict=True):
+                self.line(f"{name} = {temporary};")
+
+    def matmul(self, node: n.MatMul) -> None:
+        self.unit.headers.add("matmul")
+        parts = ["host"]
+        for view in (node.target, node.left, node.right):
+            address, strides = boundary.window(view, self.cpp)
+            sizes = [
+                self.cpp(e)
+                for axis, stride in zip(view.axes, strides, strict=True)
+                for e in (axis.extent, stride)
+            ]
+            parts.append(f"{{{address}, {', '.join(sizes)}}}")
+        parts += [self.cpp(node.scale), str(node.accumulate).lower(), str(node.threaded).lower()]
+        self.line(f"docc::matmul<{type_name(node.scale.type)}>({', '.join(parts)});")
+
+    def call(self, node: n.Call) -> None:
+        given, received = self.names.fresh("given"), self.names.fresh("received")
+        capacity = sum(map(boundary.value_count, node.arguments))
+        with self.braces(""):
+            self.line(
+                f"docc_value {given}[{max(capacity, 1)}], {received}[{max(len(node.results), 1)}];"
+            )
+            self.write(given, node.arguments)
+            for place, result in enumerate(node.results):
+                type = result.type if isinstance(result, Var) else result.array.type
+                kind = kind_code(type) if isinstance(result, Var) else "DOCC_ARRAY"
+                self.line(
+                    f"{received}[{place}].kind = {kind}, {received}[{place}].dtype = {dtype_code(type)};"
+                )
+            counts = f"{len(node.arguments)}, {given}, {len(node.results)}, {received}"
+            self.line(f"docc::call_host(host, error, {string_literal(node.function)}, {counts});")
+            for place, result in enumerate(node.results):
+                value = f"{received}[{place}]"
+                for variable, text in boundary.reads(result, value):
+                    self.line(f"{self.cpp(variable)} = {text};")
+                if isinstance(result, n.Parameter):
+                    self.line(
+                        f"{self.names.of(result.array)} = {boundary.pointer(result.array, value, self.cpp)};"
+                    )
+                    self.line(f"{self.layouts.buffer(result.array)}.reset({value}.block);")
+                    self.set_strides(result.array, result.strides)
+
+    def loop(
+        self, node: n.Loop, start: str, stop: str, ending: frozenset[str] = frozenset()
+    ) -> None:
+        index = self.cpp(node.index)
+        if isinstance(node, n.Map) and node.simd:
+            self.line("#pragma omp simd")
+        test, advance = (
+            (f"{index} < {stop}", f"++{index}")
+            if node.step is ONE
+            else (f"{index} > {stop}", f"--{index}")
+        )
+        self.repeat(f"for (int64_t {index} = {start}; {test}; {advance})", node.body, ending)
+
+    def repeat(self, head: str, body: n.Body, ending: frozenset[str]) -> None:
+        outer = self.breaks, self.continues
+        last = body[-1] if body else None
+        self.breaks, self.continues = (
+            ending,
+            frozenset([last.label] if isinstance(last, n.Block) else []),
+        )
+        with self.braces(head):
+            self.body(body)
+        self.breaks, self.continues = outer
+
+    def branch(self, node: n.Branch) -> None:
+        with self.braces(f"if ({self.cpp(node.condition)})"):
+            self.body(node.then)
+        if node.otherwise:
+            self.lines.pop()
+            with self.braces("} else"):
+                self.body(node.otherwise)
+
+    def block(self, node: n.Block, ending: frozenset[str]) -> None:
+        with self.braces(""):
+            self.body(node.body, ending | {node.label})
+        if node.label in self.goto_targets:
+            self.line(f"{self.names.label(node.label)}:;")
+
+    def exit(self, label: str) -> None:
+        if label in self.breaks or label in self.continues:
+            self.line("break;" if label in self.breaks else "continue;")
+        else:
+            self.goto_targets.add(label)
+            self.line(f"goto {self.names.label(label)};")
+
+    def threaded(self, node: n.Map) -> None:
+        """The map is a function of its own, so that a small call skips OpenMP altogether."""
+        assert node.threads
+        self.unit.headers.add("threads")
+        function = self.unit.outline(node)
+        start, stop = self.cpp(node.start), self.cpp(node.stop)
+        with self.braces(f"if ({self.cpp(node.threads.worthwhile)})"):
+            if node.threads.uneven:
+                self.line(f"docc::Queue queue({start}, {stop});")
+            if function.allocates:
+                self.line("docc::Failure failure;")
+            self.line("#pragma omp parallel")
+            with self.braces("try" * function.allocates):
+                if node.threads.uneven:
+                    self.line(
+                        f"for (int64_t begin, end; queue.take(begin, end);) {function.call('begin', 'end')};"
+                    )
+                else:
+                    self.line(f"const docc::Share share({start}, {stop});")
+                    self.line(f"{function.call('share.begin', 'share.end')};")
+            if function.allocates:
+                self.lines[-1] += " catch (...) { failure.note(); }"
+                self.line("failure.raise_if_any();")
+        self.lines.pop()
+        with self.braces("} else"):
+            self.line(f"{function.call(start, stop)};")

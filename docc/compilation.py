@@ -1,0 +1,65 @@
+"""Building a cache entry. A cache hit does not import this module, or anything slow behind it."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from docc import frontend, targets
+from docc.entry import Entry
+from docc.options import switched_on
+from docc.passes.stages import PARSED
+from docc.pipeline import Driver, Statistics
+from docc.runtime import bridge, cache
+from docc.sdfg import StructuredSDFG
+
+
+def parse(entry: Entry) -> StructuredSDFG:
+    speculate = targets.find(entry.options.target).speculates and not entry.checked
+    return frontend.parse(entry.signature, entry.options, speculate)
+
+
+def _optimise(entry: Entry, dump_folder: Path | None, statistics: Statistics) -> StructuredSDFG:
+    def dump(stage: str, sdfg: StructuredSDFG) -> None:
+        if dump_folder:
+            cache.write_file(dump_folder / f"{entry.stem}.{stage}.json", sdfg.to_json().encode())
+            cache.write_file(dump_folder / f"{entry.stem}.{stage}.dot", sdfg.to_dot().encode())
+
+    with statistics.timing(PARSED):
+        parsed = parse(entry)
+    return Driver(parsed, entry.options, statistics).run(
+        targets.find(entry.options.target).stages(), dump
+    )
+
+
+def add_dumps(entry: Entry) -> None:
+    """Write the dumps of an entry that was built without them."""
+    _optimise(entry, entry.folder, Statistics())
+
+
+def build(entry: Entry) -> None:
+    options, target, statistics = entry.options, targets.find(entry.options.target), Statistics()
+    compilers = ThreadPoolExecutor(options.build_thread_count or os.cpu_count())
+    with compilers, cache.staging_folder() as staged:
+        builds = [] if bridge.is_built() else [compilers.submit(bridge.build)]
+        sdfg = _optimise(entry, staged if options.debug_dump else None, statistics)
+        source, library = staged / f"{entry.stem}.cpp", staged / f"lib{entry.stem}.so"
+        with statistics.timing("code generation"):
+            sources = target.emit(sdfg, entry.stem, entry.symbol, options)
+            source.with_suffix(".h").write_text(sources.header, encoding="utf-8")
+            source.write_text(sources.code, encoding="utf-8")
+        with statistics.timing("C++ compiler"):
+            builds.append(compilers.submit(target.build, source, library, options))
+            source.with_suffix(".sdfg").write_text(sdfg.to_json(), encoding="utf-8")
+            for pending in builds:
+                pending.result()
+        cache.write_record(
+            staged / entry.record_path.name,
+            entry.key,
+            library_bytes=library.stat().st_size,
+            result_capacity=sources.result_capacity,
+            bounded_work=sources.bounded_work,
+        )
+        entry.folder.parent.mkdir(parents=True, exist_ok=True)
+        cache.publish(staged, entry.folder, last=entry.record_path.name)
+    if switched_on("DOCC_STATISTICS"):
+        statistics.report(f"{sdfg.name} ({options.target}{', checked version' * entry.checked})")

@@ -1,0 +1,212 @@
+"""`docc.program`: a function that is compiled for each signature that it is called with."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import FunctionType, MethodType
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
+
+from docc import options, targets
+from docc.entry import Entry, compiling
+from docc.errors import InternalError, NeedsSpecialisation
+from docc.runtime import bridge, cache, source, specs
+from docc.runtime.overload import Library, Overload
+from docc.runtime.signature import AT_RUN_TIME, Signature, describe, python_function
+
+if TYPE_CHECKING:
+    from docc.sdfg import StructuredSDFG
+
+P = ParamSpec("P")
+R = TypeVar("R")
+T = TypeVar("T")
+
+
+class _Dispatching(Generic[P, R]):
+    """A callable whose `__call__` is a slot, so that a call goes straight to the bridge."""
+
+    __slots__ = ("__call__", "__dict__", "__weakref__")
+    __call__: Callable[P, R]
+
+    def __init__(self, function: FunctionType) -> None:
+        self.py_func = function
+        self._parameters = inspect.signature(function, follow_wrapped=False).parameters
+        self._plans: list[bytearray] = []
+        self._match: Callable[..., R] = self._unmatched
+        self.__call__ = self._bind_and_call
+
+    @functools.cached_property
+    def _bind(self) -> Callable[..., tuple[Any, ...]]:
+        """A function with the same parameters that returns their values."""
+        bare = [p.replace(default=p.empty, annotation=p.empty) for p in self._parameters.values()]
+        text = f"lambda {str(inspect.Signature(bare))[1:-1]}: ({''.join(f'{name}, ' for name in self._parameters)})"
+        binder: FunctionType = eval(text, {})  # The text holds only the parameters' names.
+        binder.__defaults__, binder.__kwdefaults__ = (
+            self.py_func.__defaults__,
+            self.py_func.__kwdefaults__,
+        )
+        binder.__qualname__ = self.py_func.__qualname__
+        return binder
+
+    def _bind_and_call(self, /, *args: Any, **keywords: Any) -> R:
+        return self._match(*self._bind(*args, **keywords))
+
+    def _unmatched(self, *values: Any) -> R:
+        raise NotImplementedError
+
+    def _add_plan(self, plan: bytearray) -> None:
+        if not self._plans:
+            self._match = bridge.dispatcher(self._plans, self._unmatched)
+            if all(p.kind <= p.POSITIONAL_OR_KEYWORD for p in self._parameters.values()):
+                self.__call__ = bridge.dispatcher(self._plans, self._bind_and_call)
+        self._plans.append(plan)
+
+
+class Program(_Dispatching[P, R]):
+    """A function under `docc.program`."""
+
+    def __init__(self, function: FunctionType, given: dict[str, Any]) -> None:
+        functools.update_wrapper(self, function)
+        super().__init__(function)
+        self._given = given
+        self._overloads: list[Overload] = []
+        #: The labels of the global numbers that have changed, and are now passed at run time.
+        self._changing: dict[str, str] = {}
+        self._last: Library | None = None
+        source.file_lines(function)  # The file may be edited before the first call.
+
+    def __repr__(self) -> str:
+        return f"<docc.program {self.py_func.__qualname__}>"
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def compile(
+        self, /, *args: Any, output_folder: str | os.PathLike[str] | None = None, **keywords: Any
+    ) -> Kernel[P, R]:
+        """Build for these arguments without running, and copy the files to `output_folder`."""
+        built = self._overload(self._bind(*args, **keywords))
+        folder = built.library.folder
+        if output_folder is not None:
+            folder = Path(output_folder).absolute()
+            cache.copy_files(built.library.folder, folder)
+        return Kernel(self, built, folder / built.library.path.name)
+
+    def to_sdfg(self, /, *args: Any, **keywords: Any) -> StructuredSDFG:
+        """The parsed SDFG for these arguments. No C++ compiler is needed."""
+        from docc import compilation
+
+        with compiling:
+            return self._specialised(self._bind(*args, **keywords), compilation.parse, {})
+
+    @property
+    def last_sdfg(self) -> StructuredSDFG | None:
+        """The scheduled SDFG of the last compilation or cache hit; None before the first."""
+        return self._last and _stored_sdfg(self._last.sdfg_path)
+
+    def _signature(self, values: Sequence[Any], modes: dict[str, str]) -> Signature:
+        return describe(self.py_func, list(self._parameters), values, {**self._changing, **modes})
+
+    def _specialised(
+        self, values: Sequence[Any], action: Callable[[Entry], T], modes: dict[str, str]
+    ) -> T:
+        """Act on the entry for some arguments, adding to `modes` what must be known at compile time."""
+        while True:
+            try:
+                return action(Entry(self._signature(values, modes), options.resolve(self._given)))
+            except NeedsSpecialisation as need:
+                modes.update(need.modes)
+
+    def _overload(self, values: Sequence[Any]) -> Overload:
+        with compiling:
+            self._note_changed_globals(values)
+            # Only parsing tells which arguments to specialise on, so the cache remembers that too.
+            general = Entry(self._signature(values, {}), options.resolve(self._given))
+            note = cache.shared_folder() / f"{general.key[:16]}.modes"
+            known = (cache.read_record(note, general.key) or {}).get("modes", {})
+            modes = dict(known)
+            entry, library = self._specialised(
+                values, lambda entry: (entry, entry.library()), modes
+            )
+            if modes != known:
+                cache.write_record(note, general.key, modes=modes)
+            built = Overload(
+                entry.signature,
+                library,
+                Entry(entry.signature, entry.options, checked=True).library,
+            )
+            self._overloads.append(built)
+            self._add_plan(built.plan)
+            self._last = library
+            return built
+
+    def _note_changed_globals(self, values: Sequence[Any]) -> None:
+        if self._overloads:
+            before = self._overloads[-1].signature.captured_numbers()
+            for label, text in self._signature(values, {}).captured_numbers().items():
+                if before.get(label, text) != text:
+                    self._changing[label] = AT_RUN_TIME
+
+    def _unmatched(self, *values: Any) -> R:
+        def mismatch(*values: Any) -> R:
+            raise InternalError(
+                f"the arguments of {self.py_func.__name__}() changed while it was compiled"
+            )
+
+        result: R = bridge.dispatcher([self._overload(values).plan], mismatch)(*values)
+        return result
+
+
+class Kernel(_Dispatching[P, R]):
+    """A program built for the types of some arguments."""
+
+    def __init__(self, program: Program[P, R], built: Overload, lib_path: Path) -> None:
+        super().__init__(program.py_func)
+        self.lib_path = str(lib_path)
+        self._program, self._built = program, built
+        self._add_plan(built.plan)
+
+    def __repr__(self) -> str:
+        return f"<docc kernel {self.lib_path}>"
+
+    def _unmatched(self, *values: Any) -> R:
+        """Another type is an error. Another layout or a changed global only needs another library."""
+        given = self._program._signature(values, {}).arguments
+        for wanted, found in zip(self._built.signature.arguments, given, strict=True):
+            if specs.summary(wanted) != specs.summary(found):
+                raise TypeError(
+                    f"argument {wanted.label!r} of {self.py_func.__name__}() was compiled for "
+                    f"{specs.summary(wanted)}, but is {specs.summary(found)}"
+                )
+        return self._program._match(*values)
+
+
+@functools.lru_cache(maxsize=16)
+def _stored_sdfg(path: Path) -> StructuredSDFG:
+    from docc.sdfg import StructuredSDFG
+
+    return StructuredSDFG.from_json(path.read_text(encoding="utf-8"))
+
+
+@overload
+def program(function: Callable[P, R], /, **given: Any) -> Program[P, R]: ...
+@overload
+def program(**given: Any) -> Callable[[Callable[P, R]], Program[P, R]]: ...
+def program(function: Any = None, /, **given: Any) -> Any:
+    """Compile a NumPy function on its first call with each signature.
+
+    Use it bare or with the options of `docs/options.md`, such as `target="sequential"`.
+    """
+    given = options.validated(given)
+    targets.find(given.get("target", options.Options().target))
+    if function is None:
+        return functools.partial(program, **given)
+    function = python_function(function)
+    if not isinstance(function, FunctionType):
+        raise TypeError(
+            f"docc.program takes a Python function, and options by keyword; got {function!r}"
+        )
+    return Program(function, given)

@@ -1,0 +1,116 @@
+"""What a pass is: a function from an SDFG and a context to an SDFG."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from docc.analysis.aliasing import Aliasing
+from docc.analysis.facts import Facts
+from docc.analysis.scopes import Scopes
+from docc.analysis.speculation import Precondition
+from docc.errors import Position
+from docc.options import Options
+from docc.sdfg import StructuredSDFG, ops
+from docc.sdfg.effects import effects
+from docc.sdfg.expr import Expr
+from docc.sdfg.names import Namer
+from docc.sdfg.nodes import Body, Branch, Loop, Node
+from docc.sdfg.traverse import bodies, map_bodies, same_items, updated
+
+
+@dataclass(frozen=True)
+class Remark:
+    """What a pass did, or declined to do and why."""
+
+    position: Position
+    applied: bool
+    text: str
+
+
+@dataclass
+class Context:
+    """The analyses of one SDFG, made on demand, and what passes share."""
+
+    sdfg: StructuredSDFG
+    options: Options
+    names: Namer
+    remarks: list[Remark] = field(default_factory=list)
+
+    @cached_property
+    def aliasing(self) -> Aliasing:
+        return Aliasing(self.sdfg)
+
+    @cached_property
+    def scopes(self) -> Scopes:
+        return Scopes(self.sdfg.body)
+
+    @cached_property
+    def facts(self) -> Facts:
+        """What holds on entry."""
+        return Precondition.of(self.sdfg.symbols, self.sdfg.precondition).facts()
+
+    @property
+    def may_reorder(self) -> bool:
+        """Whether floating-point reductions and products may be rearranged."""
+        return self.options.math != "strict"
+
+    def did(self, node: Node, text: str) -> None:
+        self.remarks.append(Remark(node.position, True, text))
+
+    def declined(self, node: Node, text: str) -> None:
+        self.remarks.append(Remark(node.position, False, text))
+
+
+#: Returns the SDFG that it was given where it changes nothing.
+Pass = Callable[[StructuredSDFG, Context], StructuredSDFG]
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """Passes that run in turn until none of them changes anything."""
+
+    name: str
+    passes: Sequence[Pass]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The steps that lead to one dump."""
+
+    name: str
+    steps: Sequence[Pass | Repeat]
+
+
+def with_body(sdfg: StructuredSDFG, body: Iterable[Node]) -> StructuredSDFG:
+    return updated(sdfg, body=same_items(body, sdfg.body))
+
+
+def facts_inside(node: Node, facts: Facts) -> list[Facts]:
+    """What is known in each of a node's bodies."""
+    if isinstance(node, Loop):
+        return [facts.in_loop(node)]
+    if not isinstance(node, Branch):
+        return [facts] * len(bodies(node))
+
+    def lasting(condition: Expr) -> list[Expr]:
+        return [c for c in ops.conjuncts(condition) if effects(node).writes.isdisjoint(c.variables)]
+
+    return [facts.given(*lasting(c)) for c in (node.condition, ops.negate(node.condition))]
+
+
+def map_bodies_with_facts(
+    node: Node, facts: Facts, change: Callable[[Body, Facts], Iterable[Node]]
+) -> Node:
+    known = iter(facts_inside(node, facts))
+    return map_bodies(node, lambda body: change(body, next(known)))
+
+
+def rewrite_with_facts(
+    body: Body, facts: Facts, rule: Callable[[Body, Facts], Iterable[Node]]
+) -> Body:
+    """Apply `rule` to every body, the innermost first, with what is known there."""
+    nodes = (
+        map_bodies_with_facts(node, facts, lambda b, f: rewrite_with_facts(b, f, rule))
+        for node in body
+    )
+    return same_items(rule(same_items(nodes, body), facts), body)

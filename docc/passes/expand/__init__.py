@@ -1,0 +1,1 @@
+"""Array algebra on whole-array nodes, and their expansion into maps."""

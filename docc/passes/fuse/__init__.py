@@ -1,0 +1,1 @@
+"""Fusing loops, and shrinking the arrays between them."""

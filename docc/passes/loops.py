@@ -1,0 +1,48 @@
+"""Taking loop nests apart, copying them and putting them together."""
+
+import dataclasses
+from collections.abc import Collection, Sequence
+
+from docc.sdfg.effects import Name, bound_indices
+from docc.sdfg.expr import Expr, Var
+from docc.sdfg.names import Namer
+from docc.sdfg.nodes import Block, Body, Exit, Loop, Node, While
+from docc.sdfg.traverse import rename_arrays, rewrite_nodes, substitute, updated, walk
+from docc.sdfg.types import Array
+
+
+def perfect_nest(loop: Loop) -> list[Loop]:
+    """A loop, and the loops that are each the whole body of the one before."""
+    nest = [loop]
+    while len(nest[-1].body) == 1 and isinstance(inner := nest[-1].body[0], Loop):
+        nest.append(inner)
+    return nest
+
+
+def rebuild_nest(headers: Sequence[Loop], body: Body) -> Node:
+    """Loops like the given ones, the first outermost, around a body."""
+    for header in reversed(headers):
+        body = (updated(header, body=body),)
+    return body[0]
+
+
+def is_innermost(loop: Loop) -> bool:
+    return not any(isinstance(node, Loop | While) for node in walk(loop.body))
+
+
+def duplicate(body: Body, private: Collection[Name], names: Namer) -> Body:
+    """A copy of a body with its own private names, indices and labels, and no node in common."""
+    indices = {index for node in walk(body) for index in bound_indices(node)}
+    local = sorted({*private, *indices}, key=repr)
+    variables: dict[Var, Expr] = {
+        v: names.variable(v.name, v.type, v.range) for v in local if isinstance(v, Var)
+    }
+    arrays = {a: updated(a, name=names.fresh(a.name)) for a in local if isinstance(a, Array)}
+    labels = {node.label: names.fresh(node.label) for node in walk(body) if isinstance(node, Block)}
+
+    def copy(node: Node) -> list[Node]:
+        if isinstance(node, Block | Exit) and node.label in labels:
+            return [updated(node, label=labels[node.label])]
+        return [dataclasses.replace(node)]
+
+    return rewrite_nodes(rename_arrays(substitute(body, variables), arrays), copy)

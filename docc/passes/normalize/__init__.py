@@ -1,0 +1,1 @@
+"""Bringing loop nests into one form, with their maps and reductions found."""

@@ -1,0 +1,42 @@
+"""Rewrites `x = x + value` in a loop as an accumulation, which may be reordered."""
+
+from collections.abc import Iterator
+
+from docc.passes.base import Context, with_body
+from docc.sdfg import StructuredSDFG, ops
+from docc.sdfg import nodes as n
+from docc.sdfg.effects import names_in
+from docc.sdfg.expr import Affine, Expr, Load, Op, Var, is_op, terms_of
+from docc.sdfg.traverse import map_bodies, updated
+
+_COMMUTATIVE = ("add", "multiply", "minimum", "maximum", "bitwise_and", "bitwise_or", "bitwise_xor")
+
+
+def recognise_accumulations(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
+    def visit(body: n.Body, in_loop: bool) -> Iterator[n.Node]:
+        for node in body:
+            if isinstance(node, n.Assign) and in_loop and not node.combine:
+                reorderable = context.may_reorder or node.target.type.kind not in "fc"
+                if reorderable and (found := _accumulation(node.target, node.value)):
+                    node = updated(node, combine=found[0], value=found[1])
+            deeper = in_loop or isinstance(node, n.Loop)
+            yield map_bodies(node, lambda inner, deeper=deeper: visit(inner, deeper))  # type: ignore[misc]
+
+    return with_body(sdfg, visit(sdfg.body, False))
+
+
+def _accumulation(target: Var | Load, value: Expr) -> tuple[str, Expr] | None:
+    """The operation and operand with which `value` updates the target."""
+    found: tuple[str, Expr] | None = None
+    if isinstance(value, Affine) and terms_of(value)[0].get(target) == 1:
+        found = "add", value - target
+    elif isinstance(value, Op) and len(value.args) == 2:
+        left, right = value.args
+        if value.name in _COMMUTATIVE and target in value.args:
+            found = value.name, right if left is target else left
+        elif is_op(value, "subtract") and left is target:
+            found = "add", ops.apply("negative", [right], right.type)
+    if found is None or target in found[1].walk() or target in names_in(found[1]):
+        return None
+    # A complex product has no exact identity: (1 + 0j) * inf is not inf.
+    return None if found[0] == "multiply" and target.type.kind == "c" else found

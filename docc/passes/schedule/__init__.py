@@ -1,0 +1,1 @@
+"""Scheduling steps that targets build their last stage from."""

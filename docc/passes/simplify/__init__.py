@@ -1,0 +1,1 @@
+"""Clean-ups and scalar optimisations, which run between the other passes."""

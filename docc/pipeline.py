@@ -1,0 +1,108 @@
+"""The one driver of passes. It owns dumping, timing, verification and the cap on iterations."""
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from docc.errors import CompileError, InternalError
+from docc.options import Options
+from docc.passes.base import Context, Pass, Remark, Repeat, Stage
+from docc.passes.stages import PARSED
+from docc.sdfg import StructuredSDFG
+from docc.sdfg.names import Namer
+from docc.sdfg.verify import verify
+
+MAX_ITERATIONS = 12
+#: Is given each stage's name and result.
+Observer = Callable[[str, StructuredSDFG], None]
+
+
+class Statistics:
+    """Where the time of one compilation went."""
+
+    def __init__(self) -> None:
+        #: By stage, and by pass within it; the pass "" is the whole stage.
+        self.seconds: dict[str, Counter[str]] = {}
+        self.iterations: dict[str, list[tuple[str, int]]] = {}
+
+    @contextmanager
+    def timing(self, stage: str, step: str = "") -> Iterator[None]:
+        times, start = self.seconds.setdefault(stage, Counter()), time.perf_counter()
+        yield
+        times[step] += time.perf_counter() - start  # type: ignore[assignment]
+
+    def report(self, title: str) -> None:
+        lines = [f"docc statistics for {title}"]
+        for stage, times in self.seconds.items():
+            lines.append(f"  {stage:<34}{times[''] * 1e3:9.2f} ms")
+            lines += [
+                f"    {step:<32}{spent * 1e3:9.2f} ms" for step, spent in times.items() if step
+            ]
+            lines += [
+                f"    pipeline {name}: {n} iteration{'s' * (n != 1)}"
+                for name, n in self.iterations.get(stage, [])
+            ]
+        print("\n".join(lines), file=sys.stderr)
+
+
+class Driver:
+    def __init__(
+        self, parsed: StructuredSDFG, options: Options, statistics: Statistics | None = None
+    ) -> None:
+        self.context = Context(parsed, options, Namer.avoiding(parsed))
+        self.statistics = statistics or Statistics()
+        #: What each pass had to say, under its name.
+        self.remarks: dict[tuple[str, Remark], None] = {}
+
+    def run(
+        self, stages: Sequence[Stage], observe: Observer = lambda name, sdfg: None
+    ) -> StructuredSDFG:
+        with self._blaming("the frontend"):
+            verify(self.context.sdfg)
+        observe(PARSED, self.context.sdfg)
+        for stage in stages:
+            with self.statistics.timing(stage.name):
+                for step in stage.steps:
+                    if isinstance(step, Repeat):
+                        self._repeat(stage, step)
+                    else:
+                        self._apply(stage, step)
+            observe(stage.name, self.context.sdfg)
+        return self.context.sdfg
+
+    def _repeat(self, stage: Stage, group: Repeat) -> None:
+        """Every pass keeps the program right, so stopping at the cap only leaves it slower."""
+        count, changed = 0, True
+        while changed and count < MAX_ITERATIONS:
+            count += 1
+            changed = any([self._apply(stage, step) for step in group.passes])  # noqa: C419
+        self.statistics.iterations.setdefault(stage.name, []).append((group.name, count))
+
+    def _apply(self, stage: Stage, step: Pass) -> bool:
+        """Run one pass; whether it changed anything."""
+        before = self.context
+        with (
+            self.statistics.timing(stage.name, step.__name__),
+            self._blaming(f"the pass {step.__name__}"),
+        ):
+            result = step(before.sdfg, before)
+            if result is not before.sdfg:
+                verify(result)
+                self.context = Context(result, before.options, before.names)
+        self.remarks.update(dict.fromkeys((step.__name__, remark) for remark in before.remarks))
+        before.remarks.clear()
+        return result is not before.sdfg
+
+    @contextmanager
+    def _blaming(self, culprit: str) -> Iterator[None]:
+        try:
+            yield
+        except CompileError:
+            raise
+        except Exception as error:
+            message = f"{culprit} failed: {type(error).__name__}: {error}"
+            raise InternalError(
+                message, "This is a fault in docc.", self.context.sdfg.position
+            ) from error

@@ -1,0 +1,29 @@
+import os
+
+import pytest
+
+HARDWARE = ("cuda", "rocm", "ascend", "tenstorrent", "etsoc")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run the long sweeps")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if not any(item.get_closest_marker(name) for name in HARDWARE):
+            item.add_marker(pytest.mark.unmarked)
+    if not config.getoption("--all"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Tests neither read nor fill the user's cache, and ignore the user's debug settings."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("DOCC_")]:
+            patch.delenv(name)
+        patch.setenv("DOCC_TMP", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -1,0 +1,66 @@
+"""The compiler flags for the host processor."""
+
+import functools
+import os
+
+from docc.options import Options
+from docc.runtime import compiler
+
+#: The first glibc whose libmvec has all the functions that `docc/scalar.h` declares.
+_VECTOR_MATH_GLIBC = (2, 35)
+
+
+@functools.cache
+def processor_features() -> str:
+    described = [os.uname().machine, _libc()]
+    try:
+        with open("/proc/cpuinfo") as file:
+            for line in iter(file.readline, "\n"):
+                if not line:
+                    break
+                if line.startswith(("flags", "Features", "model", "cpu family", "CPU part")):
+                    described.append(line.strip())
+    except OSError:
+        described.append(os.uname().nodename)  # Unknown features: trust only this machine.
+    return " ".join(described)
+
+
+def _libc() -> str:
+    return (
+        (os.confstr("CS_GNU_LIBC_VERSION") or "")
+        if "CS_GNU_LIBC_VERSION" in os.confstr_names
+        else ""
+    )
+
+
+def _has_vector_math() -> bool:
+    version = tuple(
+        int(part) for part in _libc().rpartition(" ")[2].split(".")[:2] if part.isdigit()
+    )
+    return os.uname().machine == "x86_64" and version >= _VECTOR_MATH_GLIBC
+
+
+def flags(options: Options, optimises: bool, threads: bool) -> tuple[list[str], list[str]]:
+    """The flags before the source, and the libraries after it.
+
+    Never -ffast-math: a library linked with it makes the whole process flush subnormals.
+    """
+    relaxed = optimises and options.math != "strict"
+    chosen = ["-fwrapv", "-fno-strict-aliasing", "-fno-math-errno", "-fno-trapping-math"]
+    chosen.append(f"-ffp-contract={'fast' if relaxed else 'off'}")
+    chosen += ["-g", "-O0"] if options.debug_build else ["-O3" if optimises else "-O1"]
+    chosen += ["-fopenmp" if threads else "-fopenmp-simd"]
+    if optimises:
+        chosen.append("-march=native" if os.uname().machine == "x86_64" else "-mcpu=native")
+    if options.math == "fast":
+        chosen.append("-freciprocal-math")
+    if not (relaxed and _has_vector_math()):
+        return chosen, ["-lm"]
+    if compiler.is_clang():
+        chosen.append("-fveclib=libmvec")
+    else:  # g++ would fuse the sine and cosine of one value into a scalar sincos.
+        chosen += [
+            "-DDOCC_VECTOR_MATH",
+            *(f"-fno-builtin-{f}" for f in ("sin", "cos", "sinf", "cosf")),
+        ]
+    return chosen, ["-lmvec", "-lm"]
