@@ -1,6 +1,5 @@
 """Host calls: NumPy's own routines, run on views of our buffers."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,11 +9,15 @@ from docc.library import arrays
 from docc.library.boundary import to_item
 from docc.library.context import Context
 from docc.library.values import NdArray, Shape, Storage, Value
+from docc.runtime.host import IGNORED, Expected, Plan
 from docc.sdfg import ops
 from docc.sdfg.expr import TRUE, Expr, Var
 from docc.sdfg.names import TEMPORARY
 from docc.sdfg.nodes import Call, Parameter
 from docc.sdfg.types import INT, PY_BOOL, Array, ScalarType
+
+#: A function, or its name as a `Plan` has it.
+Callee = Callable[..., Any] | str
 
 
 @dataclass(frozen=True)
@@ -23,72 +26,95 @@ class ArrayResult:
 
     type: ScalarType
     shape: Sequence[Expr | None]
+    #: The axes, from the slowest in memory to the fastest; C order by default.
+    order: Sequence[int] | None = None
+    #: The argument that it may be a view of. Any other result is made dense and unshared.
+    base: NdArray | None = None
+
+
+#: None stands for a result that is not wanted.
+Result = ScalarType | ArrayResult | None
 
 
 def call(
     b: Context,
-    function: Callable[..., Any],
+    function: Callee,
     args: Sequence[Value],
     keywords: Mapping[str, Value],
-    results: Sequence[ScalarType | ArrayResult],
+    results: Sequence[Result],
     mutates: Sequence[NdArray] = (),
 ) -> list[Expr | NdArray]:
-    """Call a routine that returns new values: the given ones, after nested tuples are flattened.
-    A result of another type or rank raises at run time. Arrays arrive dense and in C order."""
-    received: list[Var | Parameter] = []
-    values: list[Expr | NdArray] = []
-    for result in results:
-        if isinstance(result, ScalarType):
-            variable = b.names.variable(TEMPORARY, result)
-            received.append(variable)
-            values.append(variable)
-            continue
-        shape = tuple(b.names.index("n") if extent is None else extent for extent in result.shape)
-        learnt = [e for e, given in zip(shape, result.shape, strict=True) if given is None]
-        order = arrays.ones_first(shape, range(len(shape)))
-        storage = Storage.dense(b.names.array(TEMPORARY, result.type, order), shape)
-        received.append(_parameter(storage, TRUE, learnt))
-        values.append(NdArray.of(storage).view(whole=True, epoch=b.epoch))
-    changed = tuple(array.storage.array for array in mutates)
-    items = tuple(to_item(b, value) for value in (*args, *keywords.values()))
-    text = _description(function, keywords, received, dense=True)
-    b.emit(Call(text, items, tuple(received), changed))
-    return values
+    """Call a routine that returns the given results, after nested tuples are flattened.
+    A result of another type, rank or shape raises at run time."""
+    return call_with_outcomes(b, function, args, keywords, [results], mutates)
+
+
+def call_with_outcomes(
+    b: Context,
+    function: Callee,
+    args: Sequence[Value],
+    keywords: Mapping[str, Value],
+    outcomes: Sequence[Sequence[Result]],
+    mutates: Sequence[NdArray] = (),
+) -> list[Expr | NdArray]:
+    """Call a routine whose result types may depend on the data. With several outcomes, the values
+    are the number of the actual one and then the results of each; only its own may be used."""
+    results = [result for outcome in outcomes for result in outcome if result is not None]
+    pairs = [_receive(b, result) for result in [INT] * (len(outcomes) > 1) + results]
+    shapes = tuple(tuple(r.shape) if isinstance(r, ArrayResult) else () for r in outcomes[0])
+    has_shapes = any(extent is not None for shape in shapes for extent in shape)
+    given = (*args, *keywords.values(), *[shapes] * has_shapes)
+    name = function if isinstance(function, str) else literals.qualified_name(function)
+    expected = [[_expected(result) for result in outcome] for outcome in outcomes]
+    b.emit(
+        Call(
+            Plan(name, list(keywords), expected, has_shapes).text(),
+            tuple(to_item(b, value) for value in given),
+            tuple(received for received, _ in pairs),
+            tuple(array.storage.array for array in mutates),
+            any(isinstance(r, ArrayResult) and r.base is not None for r in results),
+        )
+    )
+    return [value for _, value in pairs]
 
 
 def view_call(
-    b: Context, function: Callable[..., Any], array: NdArray, args: Sequence[Value], shape: Shape
+    b: Context, function: Callee, array: NdArray, args: Sequence[Value], shape: Shape
 ) -> NdArray:
     """Call a routine that returns a view of its first argument, or a copy, of a known shape."""
+    [result] = call(b, function, (array, *args), {}, [ArrayResult(array.type, shape, base=array)])
+    assert isinstance(result, NdArray)
+    return result
+
+
+def _order_of(result: ArrayResult) -> Sequence[int]:
+    return range(len(result.shape)) if result.order is None else result.order
+
+
+def _expected(result: Result) -> Expected:
+    if isinstance(result, ArrayResult):
+        return Expected(result.type.name, list(_order_of(result)), result.base is not None)
+    return Expected(IGNORED if result is None else result.name)
+
+
+def _receive(
+    b: Context, result: ScalarType | ArrayResult
+) -> tuple[Var | Parameter, Expr | NdArray]:
+    """What the node defines for a result, and the value that later code sees."""
+    if isinstance(result, ScalarType):
+        variable = b.names.variable(TEMPORARY, result)
+        return variable, variable
+    learnt = {axis: b.names.index("n") for axis, n in enumerate(result.shape) if n is None}
+    shape = tuple(learnt[axis] if n is None else n for axis, n in enumerate(result.shape))
+    order = arrays.ones_first(shape, _order_of(result))
+    if result.base is None:
+        storage = Storage.dense(b.names.array(TEMPORARY, result.type, order), shape)
+        parameter = Parameter(storage.array, shape, storage.strides, TRUE, tuple(learnt.values()))
+        return parameter, NdArray.of(storage).view(whole=True, epoch=b.epoch)
     strides = tuple(b.names.variable("stride", INT) for _ in shape)
-    order = arrays.ones_first(shape, range(len(shape)))
-    target = Array(b.names.fresh(TEMPORARY), array.type, order, False, array.storage.array.packed)
-    storage = Storage(target, shape, strides)
+    packed = result.base.storage.array.packed
+    array = Array(b.names.fresh(TEMPORARY), result.type, order, False, packed)
     writeable = b.names.variable("writeable", PY_BOOL)
-    received = _parameter(storage, writeable, [*strides, writeable])
-    items = tuple(to_item(b, value) for value in (array, *args))
-    text = _description(function, {}, [received], dense=False)
-    b.emit(Call(text, items, (received,), returns_views=True))
-    return NdArray.of(storage, ops.truth(writeable), whole=False)
-
-
-def _parameter(storage: Storage, writeable: Expr, learnt: Sequence[Expr]) -> Parameter:
-    symbols = tuple(symbol for symbol in learnt if isinstance(symbol, Var))
-    return Parameter(storage.array, storage.shape, storage.strides, writeable, symbols)
-
-
-def _description(
-    function: Callable[..., Any],
-    keywords: Mapping[str, Value],
-    results: Sequence[Var | Parameter],
-    dense: bool,
-) -> str:
-    """The text that `docc.runtime.host` reads."""
-    expected = [
-        [r.type.name, None] if isinstance(r, Var) else [r.array.type.name, r.array.rank]
-        for r in results
-    ]
-    name = literals.qualified_name(function)
-    return json.dumps(
-        {"call": name, "keywords": list(keywords), "results": expected, "dense": dense}
-    )
+    symbols = (*learnt.values(), *strides, writeable)
+    value = NdArray.of(Storage(array, shape, strides), ops.truth(writeable), whole=False)
+    return Parameter(array, shape, strides, writeable, symbols), value
