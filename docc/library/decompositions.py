@@ -71,7 +71,11 @@ _linalg("tensorinv", "spd.reshape(4, 2, 2), ind=1")
 
 routine(
     "numpy:polyfit",
-    *("np.polyfit(x, y, n)", "np.polyfit(x, m.T, 1, full=True)", "np.polyfit(x, y, 1, w=y, cov=True)"),
+    *(
+        "np.polyfit(x, y, n)",
+        "np.polyfit(x, m.T, 1, full=True)",
+        "np.polyfit(x, y, 1, w=y, cov=True)",
+    ),
     fillers={"x": lambda shape: np.arange(shape[0]) if len(shape) == 1 else 1, "deg": 0},
     constants=["cov"],
 )

@@ -49,7 +49,12 @@ for _kind, _names, _vector in (
             _transform(_name + _suffix, partial(_along_several, _kind), "t", "t, (n, 6), (0, 2)")
 
 for _name in ("fftshift", "ifftshift"):
-    routine(f"numpy.fft:{_name}", f"np.fft.{_name}(x)", f"np.fft.{_name}(t, axes=(0, 2))", shapes=like_first)
+    routine(
+        f"numpy.fft:{_name}",
+        f"np.fft.{_name}(x)",
+        f"np.fft.{_name}(t, axes=(0, 2))",
+        shapes=like_first,
+    )
 routine(
     "numpy.fft:fftfreq",
     *("np.fft.fftfreq(n)", "np.fft.fftfreq(8, d=s)"),

@@ -81,7 +81,10 @@ for _name in ("union1d", "setdiff1d", "setxor1d"):
 for _prefix, _data in (("", "m"), ("nan", "holes")):
     routine(
         f"numpy:{_prefix}median",
-        *(f"np.{_prefix}median({rest})" for rest in ("k", f"{_data}, 0", "t, (0, 2), keepdims=True")),
+        *(
+            f"np.{_prefix}median({rest})"
+            for rest in ("k", f"{_data}, 0", "t, (0, 2), keepdims=True")
+        ),
         shapes=_statistic,
     )
     for _name, _q in (("percentile", "[25, 90]"), ("quantile", "[0.25, 0.9]")):

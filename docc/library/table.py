@@ -4,10 +4,12 @@ An entry's samples are expressions over the arrays of `python/tests/support/samp
 differential tests run them against NumPy.
 """
 
+import functools
 import inspect
-from collections.abc import Callable, Iterable
+import sys
+import threading
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from docc.errors import CompileError
@@ -34,7 +36,7 @@ class Entry:
     implementation: Callable[..., Value]
     samples: tuple[str, ...]
 
-    @cached_property
+    @functools.cached_property
     def signature(self) -> inspect.Signature:
         return inspect.signature(self.implementation)
 
@@ -55,6 +57,8 @@ class Entry:
 
 
 TABLE: dict[Any, Entry] = {}
+_WAITING: dict[str, Callable[[], None]] = {}
+_WAITING_LOCK = threading.Lock()
 
 
 def method(name: str, owner: type | None = None) -> Member:
@@ -86,8 +90,26 @@ def composite(*keys: Any, samples: Iterable[str] = ()) -> Callable[[F], F]:
     return register("composite", keys, samples)
 
 
+def when_imported(module: str) -> Callable[[Callable[[], None]], None]:
+    """Put off a function that registers entries until the user's program has imported a module."""
+    return functools.partial(_WAITING.__setitem__, module)
+
+
+def _register_waiting() -> None:
+    with _WAITING_LOCK:
+        for module in [name for name in _WAITING if name in sys.modules]:
+            _WAITING[module]()
+            del _WAITING[module]
+
+
+def everything() -> Mapping[Any, Entry]:
+    """The table, with the entries for the optional packages that have been imported."""
+    _register_waiting()
+    return TABLE
+
+
 def lookup(key: Any) -> Entry | None:
     try:
-        return TABLE.get(key)
+        return TABLE.get(key) or everything().get(key)
     except TypeError:  # not hashable
         return None
