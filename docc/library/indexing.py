@@ -190,10 +190,7 @@ def select(b: Context, array: NdArray, index: Value) -> Selection:
     if sum(key is Ellipsis for key in keys) > 1:
         b.fail(IndexError, "an index can only have a single ellipsis ('...')")
     if taken > array.rank:
-        b.fail(
-            IndexError,
-            f"too many indices for array: array is {array.rank}-dimensional, but {taken} were indexed",
-        )
+        b.fail(IndexError, f"too many indices: {taken} for an array of {array.rank} dimensions")
     is_element = len(keys) == array.rank and all(map(_is_integer, keys))
     if is_element:
         keys = [as_int(b, key) for key in keys]

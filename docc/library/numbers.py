@@ -15,14 +15,29 @@ from docc.sdfg.types import COMPLEX, FLOAT, INT, INT_MIN, PY_BOOL
 
 #: By the name of the ufunc for each operator.
 OPERATORS: dict[str, Callable[..., Any]] = {
-    **{"add": operator.add, "subtract": operator.sub, "multiply": operator.mul},
-    **{"divide": operator.truediv, "floor_divide": operator.floordiv, "remainder": operator.mod},
-    **{"power": operator.pow, "left_shift": operator.lshift, "right_shift": operator.rshift},
-    **{"bitwise_and": operator.and_, "bitwise_or": operator.or_, "bitwise_xor": operator.xor},
-    **{"less": operator.lt, "less_equal": operator.le, "equal": operator.eq},
-    **{"greater": operator.gt, "greater_equal": operator.ge, "not_equal": operator.ne},
-    **{"negative": operator.neg, "positive": operator.pos, "invert": operator.invert},
-    **{"absolute": operator.abs, "matmul": operator.matmul},
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "floor_divide": operator.floordiv,
+    "remainder": operator.mod,
+    "power": operator.pow,
+    "left_shift": operator.lshift,
+    "right_shift": operator.rshift,
+    "bitwise_and": operator.and_,
+    "bitwise_or": operator.or_,
+    "bitwise_xor": operator.xor,
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "equal": operator.eq,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+    "not_equal": operator.ne,
+    "negative": operator.neg,
+    "positive": operator.pos,
+    "invert": operator.invert,
+    "absolute": operator.abs,
+    "matmul": operator.matmul,
 }
 COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
 _DIVISIONS = ("divide", "floor_divide", "remainder")

@@ -1,0 +1,89 @@
+"""Judging a program, on those calls for which the contract leaves only one right answer."""
+
+import ast
+from unittest import mock
+
+import numpy as np
+
+import docc
+from docc.passes.schedule import threads
+from docc.tools.comparison import Outcome, outcome_differences
+from support.agreement import define
+from support.fuzzing.statements import HELPERS
+
+_MOST_VALUES = 60_000
+#: By size in bytes, the finest fraction and the largest magnitude that leave room for exact
+#: products and sums in any order.
+_EXACT = {4: (4, 2**14), 8: (256, 2**30)}
+_TINY_THRESHOLD = 8
+
+
+class Unsuitable(BaseException):
+    """A call rounds, needs more than 64 bits or takes CPython too long."""
+
+
+class _Watched(ast.NodeTransformer):
+    def visit(self, node):
+        node = self.generic_visit(node)
+        computes = isinstance(node, ast.BinOp | ast.Call | ast.Subscript | ast.Name)
+        if computes and not isinstance(getattr(node, "ctx", None), ast.Store):
+            if not isinstance(node, ast.Name) or node.id[0] not in "inm":  # indices and np
+                return ast.Call(ast.Name("watch", ast.Load()), [node], [])
+        return node
+
+
+def suitable_calls(program):
+    """The calls in which every intermediate value is exact."""
+    seen = 0
+
+    def watch(value):
+        nonlocal seen
+        seen += 1
+        if isinstance(value, float | np.floating):
+            grid, largest = _EXACT[getattr(value, "itemsize", 8)]
+            exact = abs(value) < largest and (float(value) * grid).is_integer()
+        elif isinstance(value, np.ndarray) and value.dtype.kind == "f":
+            seen += 5
+            grid, largest = _EXACT[value.itemsize]
+            exact = (abs(value) < largest).all() and not (value * grid % 1).any()
+        else:
+            exact = not isinstance(value, int) or abs(value) < 2**30
+        if not exact or seen > _MOST_VALUES:
+            raise Unsuitable
+        return value
+
+    namespace = {"np": np, "watch": watch}
+    exec(ast.unparse(_Watched().visit(ast.parse(HELPERS + program.source))), namespace)
+    calls = []
+    for call in program.calls:
+        seen = 0
+        try:
+            error = Outcome.of(namespace["f"], program.inputs(call)[0]).error
+        except Unsuitable:
+            continue
+        if not isinstance(error, NameError):
+            calls.append(call)
+    return tuple(calls)
+
+
+def _outcome(function, program, call):
+    arguments, buffers = program.inputs(call)
+    outcome = Outcome.of(function, arguments)
+    return Outcome(outcome.result, outcome.error, [*arguments, *buffers])
+
+
+def problem_of(program, target):
+    """How the compiled program differs from the plain one, with the call; None if it does not."""
+    # The cache does not know of the patch, but it does tell names apart.
+    name = "threaded" if program.threaded else "f"
+    function = define(HELPERS + program.source.replace("def f(", f"def {name}("), name)
+    compiled = docc.program(target=target)(function)
+    threshold = _TINY_THRESHOLD if program.threaded else threads.THREAD_THRESHOLD
+    with mock.patch.object(threads, "THREAD_THRESHOLD", threshold):
+        for call in program.calls:
+            wanted, found = (_outcome(f, program, call) for f in (function, compiled))
+            if isinstance(found.error, docc.CompileError):
+                return f"refused: {found.error}", call
+            if difference := next(outcome_differences(wanted, found), None):
+                return f"wrong: {difference}", call
+    return None
