@@ -1,15 +1,15 @@
-"""The reduction primitive: folding elements along some axes."""
+"""The reduction primitives: folding elements along some axes, in any order or in loops."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from docc.library import arrays
 from docc.library.arrays import Reader
 from docc.library.context import Context
 from docc.library.values import NdArray, Shape
 from docc.sdfg import ops
-from docc.sdfg.expr import ONE, TRUE, Expr, Load, Var
+from docc.sdfg.expr import ONE, TRUE, ZERO, Expr, Load, Var
 from docc.sdfg.names import TEMPORARY
-from docc.sdfg.nodes import Reduce
+from docc.sdfg.nodes import Assign, Axis, Body, Branch, Loop, Node, Reduce
 from docc.sdfg.types import ScalarType
 
 
@@ -73,3 +73,25 @@ def _emit(
     outer = tuple(axis for place, axis in moving if place not in reduced)
     inner = tuple(axis for place, axis in moving if place in reduced)
     b.emit(Reduce(outer, inner, target(indices), value, combine, initial, mask))
+
+
+def store(b: Context, target: Var | Load, value: Expr) -> Node:
+    """An assignment for the body of `loops`."""
+    return Assign(target, ops.cast(value, target.type), position=b.position)
+
+
+def when(b: Context, condition: Expr, *body: Node) -> Body:
+    return body if condition is TRUE else (Branch(condition, body, position=b.position),)
+
+
+def loops(b: Context, axes: Sequence[Axis], *body: Node) -> Body:
+    """Loops in order over the axes, the first outermost, with indices as `arrays.indices_of`."""
+    for axis in reversed(axes):
+        if axis.extent is not ONE:
+            body = (Loop(axis.index, ZERO, axis.extent, body, position=b.position),)
+    return body
+
+
+def emit_loops(b: Context, axes: Sequence[Axis], *body: Node) -> None:
+    for node in loops(b, axes, *body):
+        b.emit(node)

@@ -10,7 +10,7 @@ from docc.library.conversions import promote, shape_item
 from docc.library.creation import as_array
 from docc.library.folding import fold_axes
 from docc.library.reductions import deliver
-from docc.library.table import method, primitive
+from docc.library.table import composite, method, primitive
 from docc.library.values import NdArray, Shape, Value
 from docc.sdfg import ops
 from docc.sdfg.expr import Expr
@@ -89,3 +89,13 @@ def dot(context: Context, /, a: Value, b: Value, out: Value = None) -> Value:
     right_places.insert(summed_axis, last)
     factors = [(left, [*range(left.rank - 1), last]), (right, right_places)]
     return deliver(context, contract(context, shape, 1, factors), out)
+
+
+@composite(np.outer, samples=["np.outer(x, k)", "np.outer(m.T, 2)", "np.outer(y[:4], x, m)"])
+def outer(a: Value, b: Value, out: Value = None) -> Value:
+    return np.multiply.outer(_as_vector(a), _as_vector(b), out=out)
+
+
+def _as_vector(a: Value) -> Value:
+    array = np.asarray(a)
+    return array if array.ndim == 1 else array.ravel()
