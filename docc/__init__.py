@@ -5,9 +5,10 @@ from types import ModuleType
 
 from docc.decorator import program
 from docc.errors import CompileError, DoccWarning
+from docc.markers import ConstExpr, prange
 
 __version__ = "0.1.0"
-__all__ = ["CompileError", "DoccWarning", "__version__", "program"]
+__all__ = ["CompileError", "ConstExpr", "DoccWarning", "__version__", "prange", "program"]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 from docc import options, targets
 from docc.entry import Entry, compiling
 from docc.errors import InternalError, NeedsSpecialisation
+from docc.markers import constant_parameters
 from docc.runtime import bridge, cache, source, specs
 from docc.runtime.overload import Library, Overload
-from docc.runtime.signature import AT_RUN_TIME, Signature, describe, python_function
+from docc.runtime.signature import AT_RUN_TIME, BY_VALUE, Signature, describe, python_function
 
 if TYPE_CHECKING:
     from docc.sdfg import StructuredSDFG
@@ -75,6 +76,7 @@ class Program(_Dispatching[P, R]):
         self._overloads: list[Overload] = []
         #: The labels of the global numbers that have changed, and are now passed at run time.
         self._changing: dict[str, str] = {}
+        self._constants = dict.fromkeys(constant_parameters(self._parameters), BY_VALUE)
         self._last: Library | None = None
         source.file_lines(function)  # The file may be edited before the first call.
 
@@ -108,7 +110,12 @@ class Program(_Dispatching[P, R]):
         return self._last and _stored_sdfg(self._last.sdfg_path)
 
     def _signature(self, values: Sequence[Any], modes: dict[str, str]) -> Signature:
-        return describe(self.py_func, list(self._parameters), values, {**self._changing, **modes})
+        return describe(
+            self.py_func,
+            list(self._parameters),
+            values,
+            {**self._changing, **modes, **self._constants},
+        )
 
     def _specialised(
         self, values: Sequence[Any], action: Callable[[Entry], T], modes: dict[str, str]

@@ -255,6 +255,17 @@ def _spec_key(spec: Spec) -> str:
     return f"{spec.label}: {literals.qualified_name(spec.python_type)}{fields} {details}"
 
 
+def _record_key(kind: type) -> str:
+    """What constructing a named tuple or a dataclass depends on."""
+    fields = getattr(kind, "__dataclass_fields__", {}).values()
+    layout = [
+        (f.name, f.init, f.kw_only is True, repr(f.default).split(" at 0x")[0]) for f in fields
+    ]
+    frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", None)
+    hooks = hasattr(kind, "__post_init__"), frozen
+    return f"{getattr(kind, '_fields', '')} {getattr(kind, '_field_defaults', '')} {layout} {hooks}"
+
+
 def _constant_key(value: Any) -> str:
     value = python_function(value.fget if isinstance(value, property) else value)
     if isinstance(value, FunctionType) and not is_library(value):
@@ -264,7 +275,7 @@ def _constant_key(value: Any) -> str:
     if isinstance(value, enum.Enum):
         return f"{literals.encode(value)} {value.value!r}"
     if isinstance(value, type):
-        return f"{literals.qualified_name(value)} {getattr(value, '_fields', '')}"
+        return f"{literals.qualified_name(value)} {_record_key(value)}"
     if isinstance(value, str | np.dtype | np.generic | int | float | complex):
         return f"{type(value).__name__} {value!r}"
     owner = getattr(value, "__self__", None)  # tells np.add.at from np.subtract.at
