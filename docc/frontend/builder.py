@@ -77,6 +77,8 @@ class Builder:
         self.unrollable: dict[Var, Any] = {}
         #: The expression behind each single-assignment variable that reads no memory.
         self.definitions: dict[Var, Expr] = {}
+        #: The array objects that the caller holds.
+        self.arguments: list[NdArray] = []
 
     @property
     def facts(self) -> Facts:

@@ -20,6 +20,7 @@ from docc.frontend.flow import Flow
 from docc.frontend.frames import UNBOUND, Closure, Frame, Refused, Variant
 from docc.library import iterables, numbers, table
 from docc.library.values import (
+    UNSEEN,
     Instance,
     ListValue,
     Method,
@@ -27,6 +28,7 @@ from docc.library.values import (
     RangeValue,
     Value,
     describe,
+    items_of,
     lift,
     python_type,
 )
@@ -95,7 +97,15 @@ class Expressions(Flow, ABC):
             value = getattr(self, f"evaluate_{type(node).__name__}", self.refuse)(node)
             if isinstance(value, Refused):
                 raise CompileError(value.reason)
-            return value
+            return self.adopted(value)
+
+    def adopted(self, value: Value) -> Value:
+        """Note where the program first sees an array, as its shape may be assigned there."""
+        if isinstance(value, NdArray) and value.epoch is UNSEEN:
+            value.epoch = self.epoch
+        for item in items_of(value) or ():
+            self.adopted(item)
+        return value
 
     def truth(self, value: Value) -> Expr:
         return ops.truth(self.call(operator.truth, value))

@@ -177,6 +177,7 @@ class Flow(Builder):
         assigned: Sequence[str],
         live: Collection[str],
         body: Callable[[Join], None],
+        independent: bool = False,
     ) -> None:
         """A counted loop, or one without end. `body` is given the join that `continue` goes to.
 
@@ -220,7 +221,11 @@ class Flow(Builder):
         if header is None:
             self.emit(While(nodes))
             raise Unreachable
-        self.emit(Loop(header[0], header[1], header[2], nodes, header[3]))
+        self.emit(
+            Loop(
+                header[0], header[1], header[2], nodes, header[3], asserted_independent=independent
+            )
+        )
 
     def _first_slot(self, name: str, value: Value, mark: int) -> Slot:
         if isinstance(value, Expr):

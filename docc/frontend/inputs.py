@@ -72,7 +72,10 @@ class Inputs:
         described = (*shape, *(() if dense else strides), writeable)
         symbols = tuple(part for part in described if isinstance(part, Var))
         self.parameters.append(Parameter(array, shape, strides, writeable, symbols))
-        return NdArray.of(Storage(array, shape, strides), writeable)
+        value = NdArray.of(Storage(array, shape, strides), writeable)
+        value.epoch = self.b.epoch
+        self.b.arguments.append(value)
+        return value
 
 
 def _identifier(spec: Spec) -> str:

@@ -11,7 +11,16 @@ from docc.frontend.builder import Builder
 from docc.frontend.frames import UNBOUND, Closure, Refused, Variant
 from docc.library.conversions import promote
 from docc.library.iterables import Items
-from docc.library.values import ListValue, Method, NdArray, RangeValue, Storage, Value, describe
+from docc.library.values import (
+    UNSEEN,
+    ListValue,
+    Method,
+    NdArray,
+    RangeValue,
+    Storage,
+    Value,
+    describe,
+)
 from docc.sdfg import ops
 from docc.sdfg.expr import ONE, TRUE, Const, Expr, Var, const, terms_of
 from docc.sdfg.nodes import Assign, Bind, Binding, Check, Free, Node
@@ -146,6 +155,8 @@ class ArraySlot(Slot):
         )
         whole = any(array.whole for array in arrays)
         self.value = NdArray.of(Storage(array, shape, strides), self.writeable.value, whole)
+        if maker.repeats or any(array.epoch is not UNSEEN for array in arrays):
+            self.value.epoch = None
 
     def _strides_of(self, array: NdArray) -> tuple[Expr, ...]:
         scale = array.type.size if self.packed and not array.storage.array.packed else 1

@@ -12,7 +12,7 @@ from docc.frontend.expressions import Expressions, operator_for
 from docc.frontend.flow import Header
 from docc.frontend.frames import UNBOUND, Join
 from docc.frontend.liveness import assigned_names
-from docc.library import boundary, iterables
+from docc.library import attributes, boundary, iterables
 from docc.library.conversions import literal
 from docc.library.values import ListValue, NdArray, RangeValue, Value
 from docc.options import Options
@@ -66,10 +66,14 @@ class Statements(Expressions):
             new = self.call(update, old, self.evaluate(node.value))
             self.call(operator.setitem, container, index, new)
             return
-        old = self.evaluate(target)
-        new = self.call(update, old, self.evaluate(node.value))
-        if isinstance(target, ast.Name) or not (new is old and isinstance(new, NdArray)):
-            self.assign(target, new)
+        if isinstance(target, ast.Attribute):
+            owner = self.evaluate(target.value)
+            old = self.for_each_kind([owner], lambda one: self.attribute(one, target.attr))
+            self.assign_attribute(
+                owner, target.attr, self.call(update, old, self.evaluate(node.value))
+            )
+            return
+        self.assign(target, self.call(update, self.evaluate(target), self.evaluate(node.value)))
 
     def execute_Delete(self, node: ast.Delete) -> None:
         for target in node.targets:
@@ -82,7 +86,7 @@ class Statements(Expressions):
         with self.at(target):
             match target:
                 case ast.Name():
-                    self.frame.variables[target.id] = self._named(value, target.id)
+                    self.frame.variables[target.id] = self._named(self.adopted(value), target.id)
                 case ast.Subscript():
                     container, index = self.evaluate(target.value), self.evaluate(target.slice)
                     self.call(operator.setitem, container, index, value)
@@ -98,9 +102,8 @@ class Statements(Expressions):
                     self.refuse(target)
 
     def assign_attribute(self, owner: Value, name: str, value: Value) -> None:
-        raise CompileError(
-            f"assigning to the attribute {name!r} is not supported",
-            "Return the value, or write into an array that the object holds.",
+        self.for_each_kind(
+            [owner], lambda one: attributes.assign(self, one, name, value, self.arguments)
         )
 
     def _named(self, value: Value, name: str) -> Value:
@@ -255,7 +258,8 @@ class Statements(Expressions):
             if few:
                 self.unrollable[header[0]] = node
             assigned = assigned_names([node.target, *node.body])
-            self.loop(header, assigned, live, lambda continued: body(header[0], continued))
+            independent = isinstance(iterable, RangeValue) and iterable.independent
+            self.loop(header, assigned, live, lambda at: body(header[0], at), independent)
 
     def _header(self, node: ast.For, start: Expr, stop: Expr, step: Expr, is_range: bool) -> Header:
         first, last = (start, stop - 1) if step is ONE else (stop + 1, start)

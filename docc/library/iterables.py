@@ -9,6 +9,7 @@ from docc.library.context import Context
 from docc.library.conversions import as_int, checked_int, in_64_bits
 from docc.library.table import primitive
 from docc.library.values import NdArray, RangeValue, Value, describe, items_of, python_type
+from docc.markers import prange
 from docc.sdfg import ops
 from docc.sdfg.expr import ONE, ZERO, Expr, const
 
@@ -62,6 +63,12 @@ def range_function(
     b.check(ops.not_equal(values.step, 0), ValueError, "range() arg 3 must not be zero")
     b.assume(ops.less(0, values.step))
     return values
+
+
+@primitive(prange)
+def prange_function(b: Context, *bounds: Value) -> RangeValue:
+    values = b.call(range, *bounds)
+    return RangeValue(values.start, values.stop, values.step, independent=True)
 
 
 @primitive(len, samples=["len(m)", "len(m.shape)"])

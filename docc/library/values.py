@@ -19,6 +19,8 @@ from docc.sdfg.types import PYTHON_TYPES, Array, ScalarType
 
 Value = Any
 Shape = tuple[Expr, ...]
+#: The epoch of an array that the program has not seen yet. The frontend replaces it.
+UNSEEN = object()
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class NdArray:
     #: Whether it is the object that was allocated or passed, and not a view of that.
     whole: bool = False
     #: The builder's epoch in which `.shape` may be assigned; None where it may not.
-    epoch: object = None
+    epoch: object = UNSEEN
 
     @classmethod
     def of(cls, storage: Storage, writeable: Expr = TRUE, whole: bool = True) -> NdArray:
@@ -60,7 +62,7 @@ class NdArray:
         return cls(storage, storage.shape, (ZERO,) * len(axes), steps, writeable, whole)
 
     def view(self, **changes: Any) -> NdArray:
-        return dataclasses.replace(self, **{"whole": False, "epoch": None, **changes})
+        return dataclasses.replace(self, **{"whole": False, "epoch": UNSEEN, **changes})
 
     @property
     def type(self) -> ScalarType:
@@ -122,14 +124,18 @@ class RangeValue:
     start: Expr
     stop: Expr
     step: Expr
+    #: Whether it was made by `docc.prange`.
+    independent: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Instance:
-    """An object that was passed in, with those of its attributes that the function names."""
+    """An object, with those of its attributes that the function names."""
 
     python_type: type
     attributes: dict[str, Value]
+    #: The builder's epoch in which it was made; None where it was passed in.
+    epoch: object = None
 
 
 @dataclass(frozen=True, eq=False)

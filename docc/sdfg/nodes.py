@@ -235,6 +235,8 @@ class Loop(Node):
     stop: Expr
     body: Body
     step: Expr = ONE
+    #: Whether the user has promised, with `docc.prange`, that the iterations are independent.
+    asserted_independent: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -75,7 +75,7 @@ def _loop(loop: n.Loop) -> str:
     bounds = [loop.start, loop.stop] + ([] if loop.step is ONE else [loop.step])
     text = f"{loop.index} in range({_list(bounds)})"
     if not isinstance(loop, n.Map):
-        return f"for {text}"
+        return f"for {text}" + " [independent]" * loop.asserted_independent
     notes = [f"{r.combine} into {show(r.target)}" for r in loop.reductions]
     notes += ["threads"] * (loop.threads is not None) + ["simd"] * loop.simd
     return f"map {text}" + (f" [{', '.join(notes)}]" if notes else "")

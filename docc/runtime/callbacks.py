@@ -1,0 +1,43 @@
+"""The parts of Python's own statements that compiled code leaves to the interpreter."""
+
+from typing import Any, NoReturn
+
+from docc.errors import CompileError
+
+
+def set_shape(array: Any, shape: tuple[int, ...], *other_arguments: Any) -> None:
+    if any(other is array for other in other_arguments):
+        raise CompileError(
+            "the shape of an array that was passed twice cannot be assigned",
+            "Use reshape(), or pass a view of the array as the other argument.",
+        )
+    array.shape = shape
+
+
+def formatted(template: str, *values: Any) -> str:
+    return template.format(*values)
+
+
+def raise_exception(kind: type[BaseException], /, *args: Any, **keywords: Any) -> NoReturn:
+    raise kind(*args, **keywords)
+
+
+def list_of(numpy_scalars: str, tuples: bool, *columns: Any) -> list[Any]:
+    """The list whose items were held in some arrays. A "1" marks each that keeps its dtype."""
+    lists = [
+        list(column) if flag == "1" else column.tolist()
+        for column, flag in zip(columns, numpy_scalars, strict=True)
+    ]
+    return list(zip(*lists, strict=True)) if tuples else lists[0]
+
+
+def nested_list(array: Any) -> Any:
+    return array.tolist()
+
+
+def record(kind: type, fields: dict[str, Any]) -> Any:
+    """An instance of a dataclass whose `__init__` has run already, in compiled code."""
+    instance: Any = object.__new__(kind)
+    for name, value in fields.items():
+        object.__setattr__(instance, name, value)
+    return instance
