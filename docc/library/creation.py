@@ -39,6 +39,24 @@ def as_order(b: Context, order: Value, rank: int, like: NdArray | None = None) -
     return c_order[::-1] if letter == "F" else c_order
 
 
+def check_placement(b: Context, device: Value, like: Value = None) -> None:
+    """The keywords that choose a device or an array library can only choose NumPy's."""
+    if device not in (None, "cpu"):
+        b.fail(ValueError, 'the only device is "cpu"')
+    if like is not None and not isinstance(like, NdArray):
+        b.fail(TypeError, "`like` must be an array")
+
+
+def check_cast(b: Context, source: ScalarType, target: ScalarType, casting: Value) -> None:
+    rule = b.constant(casting, "casting")
+    if rule == "same_value":
+        raise CompileError("casting='same_value' is not supported", "Compare after the cast.")
+    if rule not in ("no", "equiv", "safe", "same_kind", "unsafe"):
+        b.fail(ValueError, "casting must be 'no', 'equiv', 'safe', 'same_kind' or 'unsafe'")
+    if not np.can_cast(source.dtype, target.dtype, rule):
+        b.fail(TypeError, f"cannot cast from {source.dtype} to {target.dtype} by the rule '{rule}'")
+
+
 def operand(b: Context, value: Value) -> Expr | NdArray:
     """A scalar or an array; a sequence becomes an array."""
     if isinstance(value, NdArray) or (isinstance(value, Expr) and value.type is not HANDLE):
