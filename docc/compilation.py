@@ -32,7 +32,7 @@ def _optimise(entry: Entry, dump_folder: Path | None, statistics: Statistics) ->
 
 
 def add_dumps(entry: Entry) -> None:
-    """Write the dumps of an entry that was built without them."""
+    """Write the dumps of an entry that is built already."""
     _optimise(entry, entry.folder, Statistics())
 
 

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 from docc import options, targets
 from docc.entry import Entry, compiling
-from docc.errors import InternalError, NeedsSpecialisation
+from docc.errors import CompileError, InternalError, NeedsSpecialisation
 from docc.markers import constant_parameters
 from docc.runtime import bridge, cache, source, specs
-from docc.runtime.overload import Library, Overload
+from docc.runtime.overload import Overload
 from docc.runtime.signature import AT_RUN_TIME, BY_VALUE, Signature, describe, python_function
 
 if TYPE_CHECKING:
@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 R = TypeVar("R")
 T = TypeVar("T")
+
+#: How many signatures a program keeps at hand. An older one is found again in the cache.
+MAX_OVERLOADS = 64
 
 
 class _Dispatching(Generic[P, R]):
@@ -35,7 +38,8 @@ class _Dispatching(Generic[P, R]):
     def __init__(self, function: FunctionType) -> None:
         self.py_func = function
         self._parameters = inspect.signature(function, follow_wrapped=False).parameters
-        self._plans: list[bytearray] = []
+        #: The newest first. An overload stands beside its plan, which holds addresses within it.
+        self._plans: list[tuple[bytearray, Overload]] = []
         self._match: Callable[..., R] = self._unmatched
         self.__call__ = self._bind_and_call
 
@@ -43,7 +47,8 @@ class _Dispatching(Generic[P, R]):
     def _bind(self) -> Callable[..., tuple[Any, ...]]:
         """A function with the same parameters that returns their values."""
         bare = [p.replace(default=p.empty, annotation=p.empty) for p in self._parameters.values()]
-        text = f"lambda {str(inspect.Signature(bare))[1:-1]}: ({''.join(f'{name}, ' for name in self._parameters)})"
+        values = "".join(f"{name}, " for name in self._parameters)
+        text = f"lambda {str(inspect.Signature(bare))[1:-1]}: ({values})"
         binder: FunctionType = eval(text, {})  # The text holds only the parameters' names.
         binder.__defaults__, binder.__kwdefaults__ = (
             self.py_func.__defaults__,
@@ -53,17 +58,22 @@ class _Dispatching(Generic[P, R]):
         return binder
 
     def _bind_and_call(self, /, *args: Any, **keywords: Any) -> R:
-        return self._match(*self._bind(*args, **keywords))
+        try:
+            return self._match(*self._bind(*args, **keywords))
+        except CompileError as error:
+            _drop_own_frames(error)
+            raise
 
     def _unmatched(self, *values: Any) -> R:
         raise NotImplementedError
 
-    def _add_plan(self, plan: bytearray) -> None:
+    def _add(self, built: Overload) -> None:
         if not self._plans:
             self._match = bridge.dispatcher(self._plans, self._unmatched)
             if all(p.kind <= p.POSITIONAL_OR_KEYWORD for p in self._parameters.values()):
                 self.__call__ = bridge.dispatcher(self._plans, self._bind_and_call)
-        self._plans.append(plan)
+        self._plans.insert(0, (built.plan, built))
+        del self._plans[MAX_OVERLOADS:]
 
 
 class Program(_Dispatching[P, R]):
@@ -73,15 +83,17 @@ class Program(_Dispatching[P, R]):
         functools.update_wrapper(self, function)
         super().__init__(function)
         self._given = given
-        self._overloads: list[Overload] = []
         #: The labels of the global numbers that have changed, and are now passed at run time.
         self._changing: dict[str, str] = {}
         self._constants = dict.fromkeys(constant_parameters(self._parameters), BY_VALUE)
-        self._last: Library | None = None
+        self._last_json = b""
         source.file_lines(function)  # The file may be edited before the first call.
 
     def __repr__(self) -> str:
         return f"<docc.program {self.py_func.__qualname__}>"
+
+    def __reduce__(self) -> str:
+        return self.py_func.__qualname__  # by name, as a function is pickled
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -90,7 +102,11 @@ class Program(_Dispatching[P, R]):
         self, /, *args: Any, output_folder: str | os.PathLike[str] | None = None, **keywords: Any
     ) -> Kernel[P, R]:
         """Build for these arguments without running, and copy the files to `output_folder`."""
-        built = self._overload(self._bind(*args, **keywords))
+        try:
+            built = self._overload(self._bind(*args, **keywords))
+        except CompileError as error:
+            _drop_own_frames(error)
+            raise
         folder = built.library.folder
         if output_folder is not None:
             folder = Path(output_folder).absolute()
@@ -101,13 +117,17 @@ class Program(_Dispatching[P, R]):
         """The parsed SDFG for these arguments. No C++ compiler is needed."""
         from docc import compilation
 
-        with compiling:
-            return self._specialised(self._bind(*args, **keywords), compilation.parse, {})
+        try:
+            with compiling:
+                return self._specialised(self._bind(*args, **keywords), compilation.parse, {})
+        except CompileError as error:
+            _drop_own_frames(error)
+            raise
 
     @property
     def last_sdfg(self) -> StructuredSDFG | None:
         """The scheduled SDFG of the last compilation or cache hit; None before the first."""
-        return self._last and _stored_sdfg(self._last.sdfg_path)
+        return _decoded(self._last_json) if self._last_json else None
 
     def _signature(self, values: Sequence[Any], modes: dict[str, str]) -> Signature:
         return describe(
@@ -120,7 +140,7 @@ class Program(_Dispatching[P, R]):
     def _specialised(
         self, values: Sequence[Any], action: Callable[[Entry], T], modes: dict[str, str]
     ) -> T:
-        """Act on the entry for some arguments, adding to `modes` what must be known at compile time."""
+        """Act on the arguments' entry, adding to `modes` what must be known at compile time."""
         while True:
             try:
                 return action(Entry(self._signature(values, modes), options.resolve(self._given)))
@@ -145,14 +165,13 @@ class Program(_Dispatching[P, R]):
                 library,
                 Entry(entry.signature, entry.options, checked=True).library,
             )
-            self._overloads.append(built)
-            self._add_plan(built.plan)
-            self._last = library
+            self._add(built)
+            self._last_json = library.sdfg_path.read_bytes()  # now, as the cache may be cleared
             return built
 
     def _note_changed_globals(self, values: Sequence[Any]) -> None:
-        if self._overloads:
-            before = self._overloads[-1].signature.captured_numbers()
+        if self._plans:
+            before = self._plans[0][1].signature.captured_numbers()
             for label, text in self._signature(values, {}).captured_numbers().items():
                 if before.get(label, text) != text:
                     self._changing[label] = AT_RUN_TIME
@@ -163,7 +182,8 @@ class Program(_Dispatching[P, R]):
                 f"the arguments of {self.py_func.__name__}() changed while it was compiled"
             )
 
-        result: R = bridge.dispatcher([self._overload(values).plan], mismatch)(*values)
+        built = self._overload(values)
+        result: R = bridge.dispatcher([(built.plan, built)], mismatch)(*values)
         return result
 
 
@@ -174,15 +194,17 @@ class Kernel(_Dispatching[P, R]):
         super().__init__(program.py_func)
         self.lib_path = str(lib_path)
         self._program, self._built = program, built
-        self._add_plan(built.plan)
+        self._add(built)
 
     def __repr__(self) -> str:
         return f"<docc kernel {self.lib_path}>"
 
     def _unmatched(self, *values: Any) -> R:
-        """Another type is an error. Another layout or a changed global only needs another library."""
+        """Another type is an error. Another layout or a changed global needs another library."""
         given = self._program._signature(values, {}).arguments
         for wanted, found in zip(self._built.signature.arguments, given, strict=True):
+            if isinstance(found, specs.RefusedSpec):
+                raise TypeError(f"argument {found.label!r} {found.reason}")
             if specs.summary(wanted) != specs.summary(found):
                 raise TypeError(
                     f"argument {wanted.label!r} of {self.py_func.__name__}() was compiled for "
@@ -191,11 +213,18 @@ class Kernel(_Dispatching[P, R]):
         return self._program._match(*values)
 
 
+def _drop_own_frames(error: CompileError) -> None:
+    """The place that matters is in the message, unless the fault is docc's."""
+    if not isinstance(error, InternalError):
+        error.__traceback__ = None
+        error.__cause__, error.__suppress_context__ = None, True
+
+
 @functools.lru_cache(maxsize=16)
-def _stored_sdfg(path: Path) -> StructuredSDFG:
+def _decoded(stored: bytes) -> StructuredSDFG:
     from docc.sdfg import StructuredSDFG
 
-    return StructuredSDFG.from_json(path.read_text(encoding="utf-8"))
+    return StructuredSDFG.from_json(stored.decode())
 
 
 @overload

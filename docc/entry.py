@@ -14,7 +14,8 @@ from docc.runtime.signature import Signature
 
 #: One compilation at a time: two threads that want the same entry then build it once.
 compiling = threading.RLock()
-_LAST_DUMP = "py5.post_sched.dot"
+# The thread that holds the lock does not exist in the child of a fork.
+os.register_at_fork(after_in_child=compiling._at_fork_reinit)  # type: ignore[attr-defined]
 
 
 class Entry:
@@ -24,7 +25,8 @@ class Entry:
         name = cache.safe_name(function.__name__)
         self.stem = f"{name}_sdfg"
         self.symbol = "".join(c if c.isascii() and c.isalnum() else "_" for c in self.stem)
-        self._title = f"{cache.safe_name(os.path.basename(function.__code__.co_filename))}-{name}-{options.target}"
+        file = cache.safe_name(os.path.basename(function.__code__.co_filename))
+        self._title = f"{file}-{name}-{options.target}"
 
     @cached_property
     def key(self) -> str:
@@ -74,12 +76,11 @@ class Entry:
                 compilation.build(self)
                 library = self._built()
                 assert library
-            elif switched_on("DOCC_STATISTICS"):
-                print(
-                    f"docc statistics for {self.signature.function.__name__}: cached in {self.folder}",
-                    file=sys.stderr,
-                )
-            if self.options.debug_dump and not (self.folder / f"{self.stem}.{_LAST_DUMP}").exists():
+                return library
+            if switched_on("DOCC_STATISTICS"):
+                name = self.signature.function.__name__
+                print(f"docc statistics for {name}: cached in {self.folder}", file=sys.stderr)
+            if self.options.debug_dump:
                 from docc import compilation
 
                 compilation.add_dumps(self)

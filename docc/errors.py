@@ -44,7 +44,7 @@ class CompileError(Exception):
 
 
 class ToolchainError(CompileError):
-    """The C++ compiler is missing, or it failed."""
+    """The C++ compiler is missing or failed, or its output cannot be stored or loaded."""
 
 
 class InternalError(CompileError):

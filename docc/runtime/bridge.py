@@ -4,7 +4,7 @@ import ctypes
 import functools
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ _NATIVE = Path(__file__).parent / "native"
 _SPIN_COUNT = "GOMP_SPINCOUNT"
 _bridge: ctypes.PyDLL | None = None
 _libraries: list[Any] = []
+_OMP_PAUSE_SOFT = 1
 
 
 @functools.cache
@@ -47,7 +48,10 @@ def build() -> None:
 def _load() -> ctypes.PyDLL:
     if not is_built():
         build()
-    bridge = ctypes.PyDLL(str(cache.shared_folder() / _file_name()))
+    try:
+        bridge = ctypes.PyDLL(str(cache.shared_folder() / _file_name()))
+    except OSError as error:
+        raise _unloadable(error) from None
     bridge.docc_dispatcher.restype = ctypes.py_object
     sample = np.zeros((2, 3)).T
     sample.flags.writeable = False
@@ -61,17 +65,39 @@ def _load() -> ctypes.PyDLL:
         raise ToolchainError(
             f"docc does not know the binary layout of NumPy {np.__version__} on this Python"
         )
+    os.register_at_fork(before=_end_openmp_threads)
     return bridge
 
 
-def dispatcher(plans: list[bytearray], otherwise: Callable[..., Any]) -> Callable[..., Any]:
-    """A built-in function that runs the first of the plans that its arguments match."""
+def _unloadable(error: OSError) -> ToolchainError:
+    return ToolchainError(
+        f"a built library cannot be loaded: {error}",
+        f"CXX must name a C++ compiler, and code in {cache.root()} must be allowed to run. "
+        "Delete that folder, or set DOCC_TMP to another.",
+    )
+
+
+def _end_openmp_threads() -> None:
+    """The child of a fork would wait for ever for libgomp's threads. They start again on need."""
+    try:
+        libgomp = ctypes.CDLL("libgomp.so.1", os.RTLD_NOW | os.RTLD_NOLOAD)
+    except OSError:
+        return  # It is not loaded. clang's library guards itself.
+    libgomp.omp_pause_resource_all(_OMP_PAUSE_SOFT)
+
+
+def dispatcher(
+    plans: Sequence[tuple[bytearray, object]], otherwise: Callable[..., Any]
+) -> Callable[..., Any]:
+    """A built-in function that runs the first plan that its arguments match. `plans` is a list,
+    which may change, of each plan and its overload."""
     global _bridge
     _bridge = _bridge or _load()
     function: Callable[..., Any] = _bridge.docc_dispatcher(ctypes.py_object((plans, otherwise)))
     return function
 
 
+@functools.cache
 def entry_point(library: Path, symbol: str) -> int:
     """Load a library through cffi and give the address of its C function.
 
@@ -85,6 +111,8 @@ def entry_point(library: Path, symbol: str) -> int:
         os.environ[_SPIN_COUNT] = "1000"
     try:
         loaded: Any = _cffi_backend.load_library(str(library), os.RTLD_NOW)
+    except OSError as error:
+        raise _unloadable(error) from None
     finally:
         if ours:
             os.environ.pop(_SPIN_COUNT, None)

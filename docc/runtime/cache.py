@@ -6,7 +6,6 @@ import hashlib
 import json
 import os
 import re
-import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -14,10 +13,13 @@ from typing import Any
 
 import numpy as np
 
+from docc.errors import ToolchainError
 from docc.runtime.compiler import PACKAGE
 
 RECORD_VERSION = 1
 _SOURCE_ENDINGS = (".py", ".h", ".cpp", ".jinja")
+#: The files of an entry that only the cache reads.
+_OWN_ENDINGS = (".record", ".sdfg")
 
 
 def root() -> Path:
@@ -28,10 +30,21 @@ def root() -> Path:
 
 def shared_folder() -> Path:
     """Where the files are that belong to no one function."""
-    root().mkdir(mode=0o700, parents=True, exist_ok=True)
     folder = root() / ".docc"
-    folder.mkdir(exist_ok=True)
+    if not os.path.isdir(folder):
+        try:
+            folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.mkdir(exist_ok=True)
+        except OSError as error:
+            raise _unusable(error) from None
     return folder
+
+
+def _unusable(error: OSError) -> ToolchainError:
+    return ToolchainError(
+        f"cannot write to the cache folder {root()}: {error.strerror}",
+        "Set DOCC_TMP to a folder that you can write to.",
+    )
 
 
 def digest(*parts: object) -> str:
@@ -58,7 +71,7 @@ def environment_key() -> str:
 
 def safe_name(text: str) -> str:
     """Text as part of a file name."""
-    return re.sub(r"[^\w.]+", "_", text.strip("<>")).encode()[:80].decode(errors="ignore") or "_"
+    return re.sub(r"[^\w.-]+", "_", text.strip("<>")).encode()[:80].decode(errors="ignore") or "_"
 
 
 def read_record(path: Path, key: str) -> dict[str, Any] | None:
@@ -97,14 +110,19 @@ def copy_files(source: Path, folder: Path) -> None:
     """Copy an entry's files to a folder of the user's, leaving its other files alone."""
     folder.mkdir(parents=True, exist_ok=True)
     for file in source.iterdir():
-        if file.is_file() and not file.name.startswith("."):
+        if file.is_file() and not file.name.startswith(".") and file.suffix not in _OWN_ENDINGS:
             write_file(folder / file.name, file.read_bytes(), file.stat().st_mode & 0o777)
 
 
 @contextlib.contextmanager
 def staging_folder() -> Iterator[Path]:
+    import shutil
+
     folder = _unique(shared_folder() / "build")
-    folder.mkdir()
+    try:
+        folder.mkdir()
+    except OSError as error:
+        raise _unusable(error) from None
     try:
         yield folder
     finally:

@@ -3,7 +3,6 @@
 import functools
 import os
 import shlex
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,15 +10,26 @@ from docc.errors import InternalError, ToolchainError
 
 PACKAGE = Path(__file__).parent.parent
 INCLUDE = PACKAGE / "codegen" / "include"
-_INSTALL = "Install one, such as the package g++ (apt install g++; dnf install gcc-c++), or name it in CXX."
+_INSTALL = "Install the package g++ (apt install g++; dnf install gcc-c++), or name another in CXX."
+# Without nodelete, closing a library can unload OpenMP under its own spinning threads.
+_FLAGS = ("-std=c++17", "-shared", "-fPIC", "-fvisibility=hidden", "-pipe", "-w", "-Wl,-z,nodelete")
+
+
+def _which(program: str) -> str | None:
+    """As `shutil.which`, whose module takes a cache hit longer to import than this to run."""
+    for folder in [""] if os.sep in program else os.get_exec_path():
+        path = os.path.join(folder, program)
+        if os.path.isfile(path) and os.access(path, os.X_OK):
+            return os.path.abspath(path)
+    return None
 
 
 def command() -> tuple[str, ...]:
     """The compiler that `CXX` names, or else the first usual one on the path."""
     named = os.environ.get("CXX", "").strip()
-    words = [named] if shutil.which(named) else shlex.split(named)
+    words = [named] if _which(named) else shlex.split(named)
     for program in words[:1] or ["g++", "clang++", "c++"]:
-        if path := shutil.which(program):
+        if path := _which(program):
             return (path, *words[1:])
     problem = (
         f"the C++ compiler {named!r} that CXX names was not found"
@@ -32,7 +42,7 @@ def command() -> tuple[str, ...]:
 def fingerprint() -> str:
     """Changes when the compiler does, without running it."""
     words = command()
-    files = [os.stat(path) for path in map(shutil.which, words) if path]
+    files = [os.stat(path) for path in map(_which, words) if path]
     return repr((words, [(status.st_size, status.st_mtime_ns) for status in files]))
 
 
@@ -68,27 +78,25 @@ def _run(words: Sequence[str]) -> tuple[int, str]:
 def build_library(
     source: Path, library: Path, flags: Sequence[str], libraries: Sequence[str]
 ) -> None:
-    # Without nodelete, closing a library can unload OpenMP under its own spinning threads.
-    common = [
-        "-std=c++17",
-        "-shared",
-        "-fPIC",
-        "-fvisibility=hidden",
-        "-pipe",
-        "-w",
-        "-Wl,-z,nodelete",
-    ]
-    status, output = _run(
-        [*command(), *common, *flags, f"-I{INCLUDE}", str(source), "-o", str(library), *libraries]
-    )
+    def attempt(flags: Sequence[str], *more_libraries: str) -> tuple[int, str]:
+        files = [f"-I{INCLUDE}", str(source), "-o", str(library)]
+        return _run([*command(), *_FLAGS, *flags, *files, *libraries, *more_libraries])
+
+    status, output = attempt(flags)
+    if status and "-lomp" in output:
+        # Debian lets only one clang have its development files, but all can use the library.
+        unlinked = [part for f in flags for part in (["-Xclang", f] if f == "-fopenmp" else [f])]
+        status, output = attempt(unlinked, "-l:libomp.so.5")
     if status == 0 and library.exists():
         return
     excerpt = (
         "\n".join([line for line in output.splitlines() if "error" in line or "cannot" in line][:5])
         or output[:500]
     )
-    if "-lomp" in output or "libomp" in output or "libgomp" in output:
-        hint = "Install the package libomp-dev for clang or libgomp1 for g++, or use target='sequential'."
+    if any(name in output for name in ("-lomp", "libomp", "libgomp")):
+        hint = (
+            "Install the package libomp-dev (clang) or libgomp1 (g++), or use target='sequential'."
+        )
         raise ToolchainError(f"the compiler's OpenMP library is missing:\n{excerpt}", hint)
     if f"{source.name}:" in output:
         raise InternalError(

@@ -20,8 +20,8 @@ from docc.runtime.specs import (
     Spec,
 )
 
-_ARRAY, _SCALAR, _SAME_OBJECT, _EQUAL_OBJECT, _ANY_OF_TYPE, _ITEMS, _ATTRIBUTES = range(7)
-_NAMESPACE, _CELL, _OBJECT = range(3)
+_ARRAY, _SCALAR, _SAME_OBJECT, _EQUAL_OBJECT, _ANY_OF_TYPE, _ITEMS, _ATTRIBUTES, _ENTRIES = range(8)
+_NAMESPACE, _CELL, _OBJECT, _NOT_IN_NAMESPACE = range(4)
 _ANY, _NOT_NEGATIVE, _NEGATIVE, _FIXED = range(4)
 _NUMPY, _PYTHON, _HANDLE = 1, 2, 3
 _PYTHON_DTYPES = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
@@ -31,18 +31,19 @@ _HEAD = struct.Struct("4q")
 def encode(signature: Signature, overload: object) -> bytearray:
     """The plan holds addresses, so the signature and the overload must outlive it."""
     specs = list(signature.specs())
-    lookups = len(signature.captures) + sum(len(s.keys) for s in specs if isinstance(s, GroupSpec))
+    captures = (*signature.captures, *signature.helper_codes)
+    lookups = len(captures) + sum(len(s.keys) for s in specs if isinstance(s, GroupSpec))
     values = sum(isinstance(spec, ArraySpec | ScalarSpec | HandleSpec) for spec in specs)
     words = [0] * 4 + [
         len(signature.arguments),
-        len(signature.captures),
+        len(captures) + len(signature.undefined),
         values,
         lookups,
         id(overload),
     ]
     for spec in signature.arguments:
         words += _pattern(spec)
-    for holder, name, spec in signature.captures:
+    for holder, name, spec in captures:
         kind = (
             _NAMESPACE
             if isinstance(holder, dict)
@@ -51,6 +52,8 @@ def encode(signature: Signature, overload: object) -> bytearray:
             else _OBJECT
         )
         words += [kind, id(holder), id(name), *_pattern(spec)]
+    for namespace, name in signature.undefined:
+        words += [_NOT_IN_NAMESPACE, id(namespace), id(name)]
     return bytearray(struct.pack(f"{len(words)}q", *words))
 
 
@@ -100,8 +103,13 @@ def _pattern(spec: Spec) -> Iterator[int]:
         case ConstantSpec():
             yield from _constant(spec.value)
         case GroupSpec():
-            by_item = issubclass(spec.python_type, tuple | list | dict)
-            yield from (_ITEMS if by_item else _ATTRIBUTES, id(spec.python_type), len(spec.keys))
+            kind = spec.python_type
+            other = _ENTRIES if kind is dict else _ATTRIBUTES
+            yield from (
+                _ITEMS if issubclass(kind, tuple | list) else other,
+                id(kind),
+                len(spec.keys),
+            )
             for key, member in zip(spec.keys, spec.members, strict=True):
                 yield from (id(key), *_pattern(member))
         case _:

@@ -4,13 +4,14 @@ Globals, closure cells and attributes are found from bytecode, without parsing, 
 hit stays cheap. They are described like arguments, and checked on each call like arguments.
 """
 
+import contextlib
 import dis
 import enum
 import functools
 import inspect
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from types import CellType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,8 +35,12 @@ from docc.runtime.specs import (
 BY_VALUE, BY_SIGN, AT_RUN_TIME = "value", "sign", "run time"
 _LIBRARY_PACKAGES = sys.stdlib_module_names | {"numpy", "scipy", "docc"}
 _MAX_MEMBERS = 256
+#: The bridge holds all the values of a call on the stack.
+_MAX_MEMBERS_IN_ALL = 2048
 _MAX_DEPTH = 8
+_TOO_LARGE = "has too many items or levels; use an array"
 _MISSING = object()
+_NUMBER = int | float | complex | np.number | np.bool
 
 
 class Capture(NamedTuple):
@@ -46,10 +51,20 @@ class Capture(NamedTuple):
     spec: Spec
 
 
-class Signature(NamedTuple):
-    function: FunctionType
-    arguments: tuple[Spec, ...]
-    captures: tuple[Capture, ...]
+class Signature:
+    def __init__(
+        self,
+        function: FunctionType,
+        arguments: tuple[Spec, ...],
+        captures: tuple[Capture, ...],
+        helper_codes: tuple[Capture, ...] = (),
+        undefined: tuple[tuple[dict[str, Any], str], ...] = (),
+    ) -> None:
+        self.function, self.arguments, self.captures = function, arguments, captures
+        #: The code of each helper, which a reloader may replace in place.
+        self.helper_codes = helper_codes
+        #: The namespaces and names of the built-ins that it uses, which a global may come to hide.
+        self.undefined = undefined
 
     def specs(self) -> Iterator[Spec]:
         """All specs, in the order in which their run-time values are passed."""
@@ -60,15 +75,13 @@ class Signature(NamedTuple):
         """Text that differs whenever the generated code could."""
         return "\n".join([source.fingerprint(self.function), *map(_spec_key, self.specs())])
 
-    def captured_numbers(self) -> dict[str, str]:
-        """The text of each number that is built in from outside the arguments."""
-        specs = (spec for capture in self.captures for spec in walk_specs(capture.spec))
-        constants = [spec for spec in specs if isinstance(spec, ConstantSpec)]
-        return {
-            s.label: repr(s.value)
-            for s in constants
-            if isinstance(s.value, int | float | complex | np.number)
-        }
+    def captured_numbers(self) -> dict[str, list[str]]:
+        """The text of the numbers that are built in from outside the arguments, by label."""
+        numbers: dict[str, list[str]] = {}
+        for spec in (spec for capture in self.captures for spec in walk_specs(capture.spec)):
+            if isinstance(spec, ConstantSpec) and isinstance(spec.value, _NUMBER):
+                numbers.setdefault(spec.label, []).append(repr(spec.value))
+        return numbers
 
     def known_objects(self) -> dict[str, Any]:
         """Its classes and functions by name: a local one cannot be found by importing."""
@@ -108,7 +121,13 @@ def describe(
         ]
         survey.function(function, with_defaults=False)
         if survey.attributes_seen <= attributes or not survey.met_objects:
-            return Signature(function, tuple(arguments), tuple(survey.captures.values()))
+            return Signature(
+                function,
+                tuple(arguments),
+                tuple(survey.captures.values()),
+                tuple(survey.helper_codes),
+                tuple(survey.undefined.values()),
+            )
         attributes |= survey.attributes_seen
 
 
@@ -128,6 +147,9 @@ class _Survey:
         self.attributes_seen: set[str] = set()
         self.met_objects = False
         self.captures: dict[tuple[int, str], Capture] = {}
+        self.helper_codes: list[Capture] = []
+        self.undefined: dict[tuple[int, str], tuple[dict[str, Any], str]] = {}
+        self.member_count = 0
         self.visited: set[int] = set()
         self.pending: set[tuple[int, str]] = set()
 
@@ -142,11 +164,16 @@ class _Survey:
         global_names, attributes = _names_used(code)
         self.attributes_seen |= attributes
         for name in global_names:
-            if name in function.__globals__ and name.isidentifier():
+            if name not in function.__globals__:
+                self.undefined[id(function.__globals__), name] = function.__globals__, name
+            elif name.isidentifier():
                 self.capture(function.__globals__, name, name, function.__globals__[name])
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            if cell != CellType():
-                self.capture(cell, name, name, cell.cell_contents)
+            contents = _MISSING
+            with contextlib.suppress(ValueError):  # The variable has no value yet.
+                contents = cell.cell_contents
+            if contents is not _MISSING:
+                self.capture(cell, name, name, contents)
         for name in ("__defaults__", "__kwdefaults__") if with_defaults else ():
             if defaults := getattr(function, name):
                 self.capture(function, name, f"{code.co_name}.{name}", defaults)
@@ -160,6 +187,8 @@ class _Survey:
         if is_library(thing):
             return
         if isinstance(thing, FunctionType):
+            code = ConstantSpec(thing.__name__, thing.__code__)
+            self.helper_codes.append(Capture(thing, "__code__", code))
             self.function(thing)
             return
         self.met_objects = True
@@ -175,7 +204,7 @@ class _Survey:
             return array_spec(label, value)
         if kind in PYTHON_SCALARS or (isinstance(value, np.generic) and value.dtype in DTYPES):
             return self.number(label, value, captured)
-        if kind.__module__.startswith("numpy.random") and not callable(value):
+        if str(kind.__module__).startswith("numpy.random") and not callable(value):
             return HandleSpec(label, kind)
         if _is_constant(value):
             self.follow(type(value) if isinstance(value, enum.Enum) else value)
@@ -183,13 +212,19 @@ class _Survey:
         members = self.members(value)
         if members is None:
             return RefusedSpec(label, kind, f"is a {kind.__name__}, which docc cannot take")
-        if len(members) > _MAX_MEMBERS or depth > _MAX_DEPTH:
-            return RefusedSpec(label, kind, "has too many items or levels; use an array")
+        room = min(_MAX_MEMBERS, _MAX_MEMBERS_IN_ALL - self.member_count)
+        if len(members) > room or depth > _MAX_DEPTH:
+            return RefusedSpec(label, kind, _TOO_LARGE)
+        self.member_count += len(members)
         spell = "{}[{!r}]" if isinstance(value, tuple | list | dict) else "{}.{}"
         specs = [
             self.spec(spell.format(label, key), member, captured, depth + 1)
             for key, member in members.items()
         ]
+        if kind is list and any(
+            isinstance(s, RefusedSpec) and s.reason == _TOO_LARGE for s in specs
+        ):
+            return RefusedSpec(label, kind, _TOO_LARGE)
         return GroupSpec(label, kind, tuple(members), tuple(specs))
 
     def number(self, label: str, value: Any, captured: bool) -> Spec:
@@ -243,7 +278,9 @@ def _is_constant(value: Any) -> bool:
         return True
     if type(value) in _FIXED_MEMBERS:
         return False
-    from_numpy = type(value).__module__.startswith("numpy") and not isinstance(value, np.generic)
+    from_numpy = str(type(value).__module__).startswith("numpy") and not isinstance(
+        value, np.generic
+    )
     return from_numpy or python_function(value) is not value or inspect.isbuiltin(value)
 
 

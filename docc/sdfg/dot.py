@@ -2,40 +2,54 @@
 
 import itertools
 import textwrap
+from collections.abc import Sequence
 
 import graphviz
 
+from docc import literals
 from docc.sdfg import nodes as n
 from docc.sdfg.dataflow import AccessNode, State, blocks
-from docc.sdfg.expr import Expr, Load, Var
+from docc.sdfg.expr import Load, Var
 from docc.sdfg.structured import StructuredSDFG
 from docc.sdfg.text import declaration, headline, show
 from docc.sdfg.types import Array
 
-_LABEL_WIDTH = 60
+_LABEL_WIDTH = 56
+_MAP_COLOUR = "#d9ead3"
 _CONTROL_EDGE = {"color": "#1f5fa8", "penwidth": "1.6"}
 
 
 def to_dot(sdfg: StructuredSDFG) -> str:
-    graph = graphviz.Digraph("sdfg", graph_attr={"compound": "true", "ranksep": "0.3"})
+    graph = graphviz.Digraph("sdfg", graph_attr={"compound": "true", "ranksep": "0.2"})
     for kind in ("graph", "node", "edge"):
         graph.attr(kind, fontname="Helvetica", fontsize="11")
-    lines = [f"{sdfg.name}({', '.join(map(declaration, sdfg.parameters))})"]
+    graph.attr("node", height="0.3", margin="0.08,0.03")
+    graph.attr("edge", fontsize="10", arrowsize="0.7")
+    lines = [f"{sdfg.name}(", *(f"    {declaration(p)}" for p in sdfg.parameters), ")"]
     lines += [f"assume {show(condition)}" for condition in sdfg.precondition]
     lines += ["assume disjoint arguments"] * sdfg.assumes_disjoint
-    graph.node("entry", _label(*lines), shape="note")
+    graph.node("entry", _label(*lines, end="\\l"), shape="note", margin="0.15,0.08")
     _Drawing(graph, sdfg).body(graph, sdfg.body, [("entry", {})])
     source: str = graph.source
     return source
 
 
-def _label(*lines: str) -> str:
+def _label(*lines: str, end: str = "\\n") -> str:
     wrapped = [part for line in lines for part in textwrap.wrap(line, _LABEL_WIDTH)]
-    return str(graphviz.nohtml("\\n".join(graphviz.escape(line) for line in wrapped)))
+    return str(graphviz.nohtml("".join(graphviz.escape(line) + end for line in wrapped)))
 
 
 #: A node that control leaves, and the attributes of the edge that leaves it.
 _Tail = tuple[str, dict[str, str]]
+
+
+def _flat_nest(outer: n.Map) -> list[n.Map]:
+    """The maps of a perfect nest with no control flow inside; none for any other."""
+    nest = [outer]
+    while len(nest[-1].body) == 1 and isinstance(inner := nest[-1].body[0], n.Map):
+        nest.append(inner)
+    body = nest[-1].body
+    return nest if body and not any(isinstance(node, n.CONTROL_FLOW) for node in body) else []
 
 
 class _Drawing:
@@ -71,6 +85,8 @@ class _Drawing:
 
     def control(self, graph: graphviz.Digraph, node: n.Node, tails: list[_Tail]) -> list[_Tail]:
         match node:
+            case n.Map() if nest := _flat_nest(node):
+                return self.state(graph, State(nest[-1].body), tails, nest)
             case n.Loop() | n.While():
                 return self.loop(graph, node, tails)
             case n.Branch():
@@ -82,7 +98,9 @@ class _Drawing:
             case n.Exit():
                 self.exits.setdefault(node.label, []).extend(tails)
             case _:
-                self.step(graph, tails, headline(node), shape="box", fillcolor="#e8e8e8")
+                bare = isinstance(node, n.Return) and node.value == n.Literal(literals.NONE)
+                text = "return" if bare else headline(node)
+                self.step(graph, tails, text, shape="box", fillcolor="#e8e8e8")
         return []
 
     def loop(
@@ -91,7 +109,7 @@ class _Drawing:
         if isinstance(loop, n.Loop):
             self.hidden.add(loop.index)
         is_map = isinstance(loop, n.Map)
-        colour = "#d9ead3" if is_map else "#fce5cd"
+        colour = _MAP_COLOUR if is_map else "#fce5cd"
         scope = graphviz.Digraph(self.name("cluster_"))
         scope.attr(label="", style="rounded,dashed", color="#777777")
         shape = "trapezium" if is_map else "box"
@@ -104,37 +122,98 @@ class _Drawing:
         graph.subgraph(scope)
         return [] if isinstance(loop, n.While) else [(end, {})]
 
-    def state(self, graph: graphviz.Digraph, state: State, tails: list[_Tail]) -> list[_Tail]:
+    def state(
+        self, graph: graphviz.Digraph, state: State, tails: list[_Tail], maps: Sequence[n.Map] = ()
+    ) -> list[_Tail]:
         cluster = self.name("cluster_")
         scope = graphviz.Digraph(cluster)
-        label = f"state {next(self.states)}, line {state.nodes[0].position.line}"
-        scope.attr(label=label, labeljust="l", style="filled", fillcolor="#eaf2fb", color="#1f5fa8")
-        flow = state.graph()
-        flow.remove_nodes_from([AccessNode(symbol, 0) for symbol in self.hidden])
-        names = {node: self.name() for node in flow}
+        first, last = (end(node.position.line for node in state.nodes) for end in (min, max))
+        lines = f"line {first}" if first == last else f"lines {first}-{last}"
+        scope.attr(label=f"state {next(self.states)}, {lines}", labeljust="l", fontsize="10")
+        scope.attr(style="filled", fillcolor="#eaf2fb", color="#1f5fa8")
+        self.hidden.update(loop.index for loop in maps)
+        edges = self.dataflow(scope, state, maps)
         # Control edges attach to two invisible points, which keep states in program order.
         top, bottom = self.name(), self.name()
         for anchor in (top, bottom):
-            scope.node(anchor, shape="point", style="invis")
-        for node, name in names.items():
-            scope.node(name, **self.appearance(node))
-            if not flow.in_degree(node):
+            scope.node(anchor, shape="point", style="invis", height="0", width="0")
+        for name, (before, after) in edges.items():
+            if not before:
                 scope.edge(top, name, style="invis")
-            if not flow.out_degree(node):
+            if not after:
                 scope.edge(name, bottom, style="invis")
-        for source, target, memlet in flow.edges(data="memlet"):
-            text = show(memlet) if isinstance(memlet, Expr) else f"{memlet}[...]"
-            colour = "black" if isinstance(memlet, Load | Array) else "#777777"
-            scope.edge(names[source], names[target], _label(text), color=colour)
         graph.subgraph(scope)
         self.connect(tails, top, lhead=cluster, minlen="2")
         return [(bottom, {"ltail": cluster})]
 
-    def appearance(self, node: n.Node | AccessNode) -> dict[str, str]:
+    def dataflow(
+        self, scope: graphviz.Digraph, state: State, maps: Sequence[n.Map]
+    ) -> dict[str, list[bool]]:
+        """Draw a state's graph; for each node, whether an edge enters and whether one leaves."""
+        flow = state.graph()
+        flow.remove_nodes_from([AccessNode(symbol, 0) for symbol in self.hidden])
+        # An allocation shows as the declaration on the array's first access node.
+        declared: dict[Array, str] = {}
+        for allocation in [node for node in state.nodes if isinstance(node, n.Allocate)]:
+            declared[allocation.array] = headline(allocation)
+            (fresh,) = flow.successors(allocation)
+            flow.remove_node(allocation)
+            others = [v for v in flow if isinstance(v, AccessNode) and v.data == allocation.array]
+            if len(others) > 1 and not flow.degree(fresh):
+                flow.remove_node(fresh)
+        names = {node: self.name() for node in flow}
+        entry, leave = self.name(), self.name()
+        joined = {name: [False, False] for name in names.values()}
+
+        def edge(source: str, target: str, text: str = "", **style: str) -> None:
+            colour = "black" if text else "#777777"
+            scope.edge(source, target, _label(f" {text}") if text else None, color=colour, **style)
+            joined[source][1] = joined[target][0] = True
+
+        for node, name in names.items():
+            scope.node(name, **self.appearance(node, declared))
+        if maps:
+            look = {"style": "filled", "fillcolor": _MAP_COLOUR}
+            scope.node(entry, _label(*map(headline, maps)), shape="trapezium", **look)
+            scope.node(leave, "end map", shape="invtrapezium", **look)
+            joined |= {entry: [False, False], leave: [False, False]}
+        # What a map takes from outside passes through its entry, and what it leaves, its exit.
+        ends = [
+            node for node in flow if maps and isinstance(node, AccessNode) and flow.degree(node)
+        ]
+        taken = [node for node in ends if not flow.in_degree(node)]
+        left = [node for node in ends if not flow.out_degree(node)]
+        for node in taken:
+            edge(names[node], entry, _whole(node.data))
+        for node in left:
+            edge(leave, names[node], _whole(node.data))
+        for source, target, attributes in flow.edges(data=True):
+            memlet = attributes["memlet"]
+            text = show(memlet) if isinstance(memlet, Load) else _whole(memlet)
+            passes = source in taken or target in left
+            edge(
+                entry if source in taken else names[source],
+                leave if target in left else names[target],
+                text or (str(memlet) if passes else ""),
+            )
+        for node in state.nodes if maps else ():
+            if node in names and not joined[names[node]][0]:
+                edge(entry, names[node], style="dotted")
+            if node in names and not joined[names[node]][1]:
+                edge(names[node], leave, style="dotted")
+        return joined
+
+    def appearance(self, node: n.Node | AccessNode, declared: dict[Array, str]) -> dict[str, str]:
         if isinstance(node, AccessNode):
+            text = declared.pop(node.data, "") if isinstance(node.data, Array) else ""
             width = "2" if node.data in self.arguments else "1"
-            look = {"label": _label(node.data.name), "shape": "ellipse", "penwidth": width}
+            look = {"label": _label(text or node.data.name), "shape": "ellipse", "penwidth": width}
         else:
             shape = "folder" if isinstance(node, n.LIBRARY_NODES) else "octagon"
             look = {"label": _label(headline(node)), "shape": shape}
         return {**look, "style": "filled", "fillcolor": "white"}
+
+
+def _whole(data: object) -> str:
+    """The memlet of an array whose elements are not named. A scalar's edge needs no label."""
+    return f"{data}[...]" if isinstance(data, Array) else ""

@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from support.processes import Project
+
 HARDWARE = ("cuda", "rocm", "ascend", "tenstorrent", "etsoc")
 
 
@@ -19,6 +21,13 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
 
 
+def pytest_sessionfinish(session, exitstatus):
+    """It is no failure that some kind of hardware has no tests."""
+    wanted = set(session.config.option.markexpr.split()) - {"or"}
+    if exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and wanted and wanted <= set(HARDWARE):
+        session.exitstatus = pytest.ExitCode.OK
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Tests neither read nor fill the user's cache, and ignore the user's debug settings."""
@@ -27,3 +36,18 @@ def private_cache(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("DOCC_TMP", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A folder in which to run scripts in fresh processes."""
+    made = Project(tmp_path)
+    made.lend_bridge()
+    return made
+
+
+@pytest.fixture
+def own_cache(project, monkeypatch):
+    """The same, with this process using its cache."""
+    monkeypatch.setenv("DOCC_TMP", str(project.cache))
+    return project

@@ -19,7 +19,7 @@ struct Host : docc_host {
   PyObject* overload;
   mutable PyObject* kept;  // a list of the objects that compiled code holds as handles
 
-  ~Host() { Py_DecRef(kept); }
+  ~Host() { if (kept) Py_DecRef(kept); }
 };
 
 // Python has checked the type and rank of each result.
@@ -80,21 +80,20 @@ static bool attempt(Plan* plan, PyObject* const* arguments, PyObject*& result) {
   bool matches = true;
   for (int64_t i = 0; matches && i < plan->argument_count; ++i) matches = matcher.match(arguments[i]);
   for (int64_t i = 0; matches && i < plan->capture_count; ++i) matches = matcher.match_capture();
-  if (matches) {
-    PyObject* overload = shared(plan->overload);  // It owns the plan.
-    result = run(plan, values, matcher.largest);
-    Py_DecRef(overload);
-  }
+  if (matches) result = run(plan, values, matcher.largest);
   while (matcher.next_held != held) Py_DecRef(*--matcher.next_held);
   return matches;
 }
 
-// `state` is a list of plans, and what to call when none of them matches.
+// `state` is a list of pairs of a plan and its overload, and what to call when none of them matches.
 static PyObject* dispatch(PyObject* state, PyObject* const* arguments, ptrdiff_t count, PyObject* keywords) {
   PyObject *plans = PyTuple_GetItem(state, 0), *result;
   for (ptrdiff_t i = 0; !keywords && i < PyList_Size(plans); ++i) {
-    Plan* plan = (Plan*)PyByteArray_AsString(PyList_GetItem(plans, i));
-    if (plan->argument_count == count && attempt(plan, arguments, result)) return result;
+    PyObject* pair = shared(PyList_GetItem(plans, i));  // Another thread may take it off the list.
+    Plan* plan = (Plan*)PyByteArray_AsString(PyTuple_GetItem(pair, 0));
+    const bool matched = plan->argument_count == count && attempt(plan, arguments, result);
+    Py_DecRef(pair);
+    if (matched) return result;
   }
   return PyObject_Vectorcall(PyTuple_GetItem(state, 1), arguments, count, keywords);
 }

@@ -2,8 +2,8 @@
 #pragma once
 #include "convert.h"
 
-enum Pattern { ARRAY, SCALAR, SAME_OBJECT, EQUAL_OBJECT, ANY_OF_TYPE, ITEMS, ATTRIBUTES };
-enum Holder { NAMESPACE, CELL, OBJECT };
+enum Pattern { ARRAY, SCALAR, SAME_OBJECT, EQUAL_OBJECT, ANY_OF_TYPE, ITEMS, ATTRIBUTES, ENTRIES };
+enum Holder { NAMESPACE, CELL, OBJECT, NOT_IN_NAMESPACE };
 enum Restriction { ANY, NOT_NEGATIVE, NEGATIVE, FIXED };
 enum Layout { DENSE, ROWS, STRIDED, PACKED };
 
@@ -61,6 +61,7 @@ struct Matcher {
     if (kind == CELL) return match_found(PyCell_Get(holder));
     if (kind == OBJECT) return match_found(PyObject_GetAttr(holder, name));
     PyObject* found = PyDict_GetItem(holder, name);
+    if (kind == NOT_IN_NAMESPACE) return !found;
     return found && (*code == SAME_OBJECT ? match(found) : match_found(shared(found)));
   }
 
@@ -86,17 +87,31 @@ struct Matcher {
     return restriction == ANY || negative == (restriction == NEGATIVE);
   }
 
+  // A dict, whose keys must come in the same order.
+  bool match_entries(PyObject* dict, int64_t count) {
+    PyObject *key, *item;
+    for (ptrdiff_t place = 0; count--;) {
+      if (!PyDict_Next(dict, &place, &key, &item) || !equal(key, object()) || !match_found(shared(item))) return false;
+    }
+    return true;
+  }
+
+  static bool equal(PyObject* value, PyObject* expected) {
+    return value->type == expected->type && PyObject_RichCompareBool(value, expected, Py_EQ) == 1;
+  }
+
   bool match(PyObject* value) {
     const int64_t pattern = *code++;
     PyObject* expected = object();
     if (pattern == SAME_OBJECT) return value == expected;
-    if (pattern == EQUAL_OBJECT) return value->type == expected->type && PyObject_RichCompareBool(value, expected, Py_EQ) == 1;
+    if (pattern == EQUAL_OBJECT) return equal(value, expected);
     if (value->type != expected) return false;
     if (pattern == ARRAY) return match_array((NdArray*)value);
     if (pattern == SCALAR) return match_scalar(value);
     if (pattern == ANY_OF_TYPE) return true;
     int64_t count = *code++;
-    if (pattern == ITEMS && PyObject_Size(value) != count) return false;
+    if (pattern != ATTRIBUTES && PyObject_Size(value) != count) return false;
+    if (pattern == ENTRIES) return match_entries(value, count);
     while (count--) {
       PyObject* key = object();
       if (!match_found(pattern == ITEMS ? PyObject_GetItem(value, key) : PyObject_GetAttr(value, key))) return false;

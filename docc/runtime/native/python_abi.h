@@ -38,6 +38,7 @@ ptrdiff_t PyList_Size(PyObject*);
 ptrdiff_t PyObject_Size(PyObject*);
 char* PyByteArray_AsString(PyObject*);
 PyObject* PyDict_GetItem(PyObject*, PyObject*);
+int PyDict_Next(PyObject*, ptrdiff_t*, PyObject**, PyObject**);
 PyObject* PyCell_Get(PyObject*);
 PyObject* PyObject_GetAttr(PyObject*, PyObject*);
 PyObject* PyObject_GetItem(PyObject*, PyObject*);
