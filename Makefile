@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint
+.PHONY: demo test test-all lint bench
 
 demo: .venv/installed
 	$(BIN)/python benchmarks/quickstart.py
@@ -11,6 +11,10 @@ test: .venv/installed
 
 test-all: .venv/installed
 	$(BIN)/pytest -n auto python/tests -m unmarked --all
+
+bench: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable '.[dev,peers]'
+	$(BIN)/python -m benchmarks
 
 lint: .venv/installed
 	$(BIN)/ruff check .

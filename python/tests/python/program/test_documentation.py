@@ -1,0 +1,36 @@
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from docc.options import Options
+
+ROOT = Path(__file__).parents[4]
+PAGES = ("README.md", "docs/quickstart.md", "docs/options.md", "docs/debugging.md")
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_examples_run(project, page):
+    examples = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
+    assert examples
+    project.run(project.write("examples.py", "\n".join(examples)))
+
+
+def test_every_option_and_variable_is_documented():
+    sources = "".join(file.read_text() for file in (ROOT / "docc").rglob("*.py"))
+    names = {*Options._fields, *re.findall(r'"(DOCC_[A-Z_]+)"', sources)}
+    page = (ROOT / "docs/options.md").read_text()
+    assert {name for name in names if f"| `{name}` |" not in page} == set()
+
+
+def test_demo_prints_both_speeds_and_where_the_dumps_are(project):
+    output = project.run(str(ROOT / "benchmarks/quickstart.py")).stdout
+    assert re.search(r"NumPy +[\d.]+ ms\n +docc +[\d.]+ ms", output)
+    assert Path(re.search(r"dot -Tsvg (.*) -o", output)[1]).parent == project.entries()[0]
+
+
+@pytest.mark.parametrize(("marker", "status"), [("cuda", 0), ("slow", 5)])
+def test_only_hardware_may_have_no_tests(project, marker, status):
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-m", marker, __file__]
+    project.run(*command, status=status)
