@@ -1,0 +1,1 @@
+"""docc beside NumPy and other compilers. Run `python -m benchmarks --help`."""
