@@ -79,3 +79,13 @@ routine(
     fillers={"x": lambda shape: np.arange(shape[0]) if len(shape) == 1 else 1, "deg": 0},
     constants=["cov"],
 )
+routine(
+    "numpy:roots",
+    *("np.roots(y)", "np.roots([1, -n, 2])", "np.roots(f[:2])", "np.roots(z[:1])"),
+    # Real roots, and none at all. Ones give complex roots.
+    other_outcomes=[{"p": lambda shape: np.resize([1, 3, 1], shape)}, {"p": 0}],
+)
+for _name in ("polyadd", "polysub", "polymul", "polydiv"):
+    routine(f"numpy:{_name}", f"np.{_name}(x, y[:n])")
+routine("numpy:polyder", "np.polyder(x)", "np.polyder(k, 2)", constants=["m"])
+routine("numpy:polyint", "np.polyint(x)", "np.polyint(k, 2, k=s)", constants=["m"])

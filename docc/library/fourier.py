@@ -34,8 +34,7 @@ def _along_several(kind: str, b: Context, given: Mapping[str, Value]) -> Sequenc
 
 def _transform(name: str, shapes: ShapeRule, *arguments: str) -> None:
     samples = (f"np.fft.{name}({listed})" for listed in arguments)
-    # With an `out`, the lengths must match the probe's stand-in for it.
-    routine(f"numpy.fft:{name}", *samples, shapes=shapes, fillers={"n": 1, "s": 1})
+    routine(f"numpy.fft:{name}", *samples, shapes=shapes)
 
 
 for _kind, _names, _vector in (

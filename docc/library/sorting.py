@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from docc.errors import CompileError
 from docc.library.context import Context
 from docc.library.conversions import as_axes
-from docc.library.routines import Extents, first_shape, like_first, routine
-from docc.library.table import method
-from docc.library.values import Value, shape_of
+from docc.library.routines import Extents, Routine, first_shape, like_first, routine
+from docc.library.table import method, register
+from docc.library.values import NdArray, Value, shape_of
 from docc.sdfg.expr import ONE, product
 
 
@@ -102,3 +103,10 @@ routine(
     "np.histogram2d(x, y, (2, n), [[-2, 2], [0, 2]], density=True, weights=f)",
 )
 routine("numpy:histogramdd", "np.histogramdd((x, y), bins=n)")
+
+
+@register("host", [np.trim_zeros], ["np.trim_zeros(k[2:])", "np.trim_zeros(k[:3], trim='b')"])
+def trim_zeros(b: Context, filt: Value, *args: Value, **keywords: Value) -> Value:
+    if not isinstance(filt, NdArray):
+        raise CompileError("trim_zeros() of a tuple or list is not supported", "Pass an array.")
+    return Routine("numpy:trim_zeros")(b, filt, *args, **keywords)
