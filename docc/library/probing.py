@@ -59,7 +59,7 @@ class Finding:
 
 def identity(shape: tuple[int, ...]) -> Any:
     """Ones, or a stack of identity matrices."""
-    return np.eye(*shape[-2:]) if len(shape) > 1 else 1
+    return np.eye(shape[-2], shape[-1]) if len(shape) > 1 else 1
 
 
 def probe(

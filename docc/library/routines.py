@@ -127,7 +127,7 @@ def like_first(b: Context, given: Mapping[str, Value]) -> Sequence[Extents]:
 
 
 def broadcast(b: Context, given: Mapping[str, Value], names: Sequence[str]) -> tuple[Expr, ...]:
-    return arrays.broadcast_shapes(b, [shape_of(given.get(name)) for name in names])
+    return arrays.broadcast_shapes(b, [shape_of(given[name]) for name in names])
 
 
 def _as_value(value: Value) -> Value:

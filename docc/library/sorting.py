@@ -27,7 +27,7 @@ def _statistic(b: Context, given: Mapping[str, Value]) -> Sequence[Extents]:
     axes = as_axes(b, given.get("axis"), len(shape))
     keeps = b.constant(given.get("keepdims"), "keepdims")
     rest = [ONE if axis in axes else n for axis, n in enumerate(shape) if keeps or axis not in axes]
-    return [[*shape_of(given.get("q")), *rest]]
+    return [[*shape_of(given.get("q", ONE)), *rest]]
 
 
 routine("numpy:sort", "np.sort(x)", "np.sort(m.T, 0)", "np.sort(m, axis=None)", shapes=_rearranged)

@@ -60,6 +60,9 @@ _NATIVE: dict[str, tuple[Callable[..., Expr], list[str]]] = {
     "xlogy": (partial(_times, "log"), ["k, y", "0, holes", "f, s"]),
     "xlog1py": (partial(_times, "log1p"), ["k, x", "0, holes"]),
 }
+COMPILED = (*_NATIVE, "softmax", "log_softmax", "logsumexp")
+#: The host calls that are not ufuncs, with the arguments of a sample.
+HOST_FUNCTIONS = {"zeta": "y + 1", "lambertw": "y", "polygamma": "n, y"}
 
 
 def _ufunc_shapes(count: int, b: Context, given: Mapping[str, Value]) -> Sequence[Extents]:
@@ -154,11 +157,17 @@ def _register() -> None:
     for name, formula in (("softmax", _softmax), ("log_softmax", _log_softmax)):
         arguments = ["x * 500", "t, axis=(0, 2)", "holes, 1", "f", "k"]
         add("primitive", name, arguments, partial(_along_axes, name, formula))
-    arguments = ["x * 500", "t, (0, 2)", "holes, 1, keepdims=True", "f", "m, 1, x, return_sign=True"]
+    arguments = [
+        "x * 500",
+        "t, (0, 2)",
+        "holes, 1, keepdims=True",
+        "f",
+        "m, 1, x, return_sign=True",
+    ]
     add("primitive", "logsumexp", arguments, _logsumexp_entry)
     for name in special.__all__:
         if isinstance(ufunc := getattr(special, name), np.ufunc) and ufunc.signature is None:
             inputs = ["j" if code in "ilqp" else "y" for code in ufunc.types[0][: ufunc.nin]]
             add("host", name, [", ".join(inputs)], _on_host(name, ufunc))
-    for name, listed in (("zeta", "y + 1"), ("lambertw", "y"), ("polygamma", "n, y")):
+    for name, listed in HOST_FUNCTIONS.items():
         add("host", name, [listed], Routine(f"scipy.special:{name}"))
