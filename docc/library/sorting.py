@@ -102,7 +102,15 @@ routine(
     "np.histogram2d(x, y, n)",
     "np.histogram2d(x, y, (2, n), [[-2, 2], [0, 2]], density=True, weights=f)",
 )
-routine("numpy:histogramdd", "np.histogramdd((x, y), bins=n)")
+
+
+@register(
+    "host", [np.histogramdd], ["np.histogramdd((x, y), n)", "np.histogramdd(np.ones((n, 2)))"]
+)
+def histogramdd(b: Context, sample: Value, *args: Value, **keywords: Value) -> Value:
+    if isinstance(sample, NdArray) and sample.rank == 2:  # Each column adds an axis to the result.
+        sample = tuple(b.sequence(b.call(np.transpose, sample)))
+    return Routine("numpy:histogramdd")(b, sample, *args, **keywords)
 
 
 @register("host", [np.trim_zeros], ["np.trim_zeros(k[2:])", "np.trim_zeros(k[:3], trim='b')"])

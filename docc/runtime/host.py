@@ -2,13 +2,14 @@
 
 import functools
 import json
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from docc import literals
-from docc.runtime.specs import PYTHON_SCALARS
+from docc.runtime.specs import DTYPES, PYTHON_SCALARS
 
 #: The type of a result that compiled code holds only by address.
 HANDLE = "handle"
@@ -40,6 +41,12 @@ class Expected(NamedTuple):
         return np.zeros((0,) * len(self.order or ()), self.type)[... if self.order else ()]
 
 
+_LONE_SCALARS = {
+    **{kind: [[Expected(name)]] for kind, name in PYTHON_SCALARS.items()},
+    **{dtype.type: [[Expected(name)]] for dtype, name in DTYPES.items()},
+}
+
+
 class Plan(NamedTuple):
     """A call's values are its positional arguments, its keywords' values and, where `has_shapes`,
     the shape that compiled code relies on for each result, with None for an unknown extent."""
@@ -66,7 +73,8 @@ def _parse(text: str) -> Plan:
 @functools.lru_cache(maxsize=1024)
 def find_routine(name: str) -> Callable[..., Any]:
     if name.startswith("."):
-        return lambda owner, /, *args, **keywords: getattr(owner, name[1:])(*args, **keywords)
+        method = sys.intern(name[1:])
+        return lambda owner, /, *args, **keywords: getattr(owner, method)(*args, **keywords)
     found: Callable[..., Any] = literals.resolve(name, {})
     return found
 
@@ -80,8 +88,11 @@ def call(
     plan = _parse(description)
     routine = known.get(plan.routine) or find_routine(plan.routine)
     split = len(values) - len(plan.keywords) - plan.has_shapes
-    keywords = dict(zip(plan.keywords, values[split:], strict=False))
-    returned = leaves(routine(*values[:split], **keywords))
+    keywords = dict(zip(plan.keywords, values[split:], strict=False)) if plan.keywords else {}
+    whole = routine(*values[:split], **keywords)
+    if plan.outcomes == _LONE_SCALARS.get(type(whole)):  # Loops draw random numbers one by one.
+        return (whole,)
+    returned = leaves(whole)
     if plan.has_shapes:
         _check_shapes(plan, returned, values[-1])
     for number, outcome in enumerate(plan.outcomes):

@@ -240,6 +240,7 @@ def test_nothing_leaks():
             with pytest.raises(LinAlgError):
                 program(a, rng, True)
         gc.collect()
+        sys._clear_type_cache()  # It holds on to the names of attributes.
         return tracemalloc.get_traced_memory()[0], sys.getrefcount(a), sys.getrefcount(rng)
 
     program, a, rng = docc.program(f), MATRIX.copy(), np.random.default_rng(0)
@@ -250,7 +251,7 @@ def test_nothing_leaks():
     finally:
         tracemalloc.stop()
     assert after[1:] == before[1:]
-    assert after[0] - before[0] < 800 * 16
+    assert after[0] - before[0] < 800 * 4
 
 
 def test_common_special_functions_need_no_host():

@@ -11,13 +11,14 @@ import operator
 import numpy as np
 import pytest
 
+import docc
 from docc.library import table
 from docc.tools.comparison import differences
 from support.agreement import TARGETS, agrees_on, define
 from support.samples import sample_values
 
 ENTRIES_PER_FUNCTION = 10
-MODULES = {"operator": operator}
+MODULES = {"operator": operator, "docc": docc}
 if importlib.util.find_spec("scipy"):
     importlib.import_module("scipy.special")
     MODULES["scipy"] = importlib.import_module("scipy")
@@ -33,15 +34,19 @@ def names_in(samples):
     return [name for name in sample_values() if name in used]
 
 
-def changes_values(samples):
-    values = sample_values()
+def evaluate(samples, values):
     namespace = {"np": np, "math": math, "cmath": importlib.import_module("cmath"), **MODULES}
     with np.errstate(all="ignore"):
         eval(f"({', '.join(samples)},)", {**namespace, **values})
+
+
+def changes_values(samples):
+    values = sample_values()
+    evaluate(samples, values)
     return any(differences(sample_values(), values))
 
 
-def compare(groups, target):
+def compare(groups, target, make_values):
     """One function for some groups of samples. A group that changes values has its own."""
     owners = [place + 1 if changes_values(group) else 0 for place, group in enumerate(groups)]
     parameters, helpers, calls = {}, [], []
@@ -56,7 +61,7 @@ def compare(groups, target):
 
     def arguments():
         np.random.seed(5)
-        values = {owner: sample_values() for owner in set(owners)}
+        values = {owner: make_values() for owner in set(owners)}
         return [values[owner][name] for owner, name in parameters.values()]
 
     function = define("\n".join([*helpers, main]), "call", **MODULES)
@@ -64,20 +69,23 @@ def compare(groups, target):
     assert wanted.error is None
 
 
-def problem_with(groups, target):
+def problem_with(groups, *setting):
     try:
-        compare(groups, target)
+        compare(groups, *setting)
     except Exception as error:
         return f"{type(error).__name__}: {error}"
     return None
 
 
-def check(groups, target):
+def check(groups, target, make_values=sample_values):
     """On a failure, name the samples that also fail alone."""
-    problem = problem_with(groups, target)
+    setting = target, make_values
+    problem = problem_with(groups, *setting)
     if problem:
-        suspects = [sample for group in groups if problem_with([group], target) for sample in group]
-        alone = {sample: problem_with([[sample]], target) for sample in suspects}
+        suspects = [
+            sample for group in groups if problem_with([group], *setting) for sample in group
+        ]
+        alone = {sample: problem_with([[sample]], *setting) for sample in suspects}
         named = [f"{sample}\n    {found}" for sample, found in alone.items() if found]
         pytest.fail("\n".join(named) or f"only together: {groups}\n{problem}", pytrace=False)
 
@@ -96,3 +104,34 @@ def test_samples_agree_with_numpy(batch):
 @pytest.mark.parametrize("group", GROUPS, ids=label)
 def test_each_entry_alone(group, target):
     check([group], target)
+
+
+def as_dtype(dtype):
+    values = sample_values()
+    for name in ("x", "y", "m", "t", "spd"):
+        values[name] = np.asfortranarray(np.abs(values[name]) * 4).astype(dtype)
+    return values | {"n": np.int16(values["n"]), "s": np.float32(values["s"])}
+
+
+def as_legacy():
+    return sample_values() | {"rng": np.random.RandomState(11)}
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", ["uint8", "int64", "float32", "complex64", "RandomState"])
+def test_probes_find_the_results_for_other_types(kind):
+    make_values = as_legacy if kind == "RandomState" else lambda: as_dtype(kind)
+
+    def is_valid(sample):
+        try:
+            evaluate([sample], make_values())
+        except Exception:
+            return False
+        return "scipy" not in sample and (kind != "RandomState" or "rng" in sample)
+
+    entries = [entry for entry in dict.fromkeys(table.TABLE.values()) if entry.kind == "host"]
+    groups = [valid for entry in entries if (valid := list(filter(is_valid, entry.samples)))]
+    assert len(groups) > 30
+    for start in range(0, len(groups), ENTRIES_PER_FUNCTION):
+        check(groups[start : start + ENTRIES_PER_FUNCTION], "sequential", make_values)
