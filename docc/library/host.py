@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from docc import literals
+from docc.host_plans import IGNORED, Expected, Plan
 from docc.library import arrays
 from docc.library.boundary import to_item
 from docc.library.context import Context
 from docc.library.values import NdArray, Shape, Storage, Value
-from docc.runtime.host import IGNORED, Expected, Plan
 from docc.sdfg import ops
 from docc.sdfg.expr import TRUE, Expr, Var
 from docc.sdfg.names import TEMPORARY

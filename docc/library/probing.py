@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from docc.errors import CompileError
+from docc.host_plans import leaves
 from docc.library.conversions import supported
 from docc.library.host import ArrayResult, Result
 from docc.library.values import ListValue, NdArray, Value, items_of
-from docc.runtime.host import leaves
 from docc.sdfg.expr import Expr
 from docc.sdfg.types import HANDLE, PYTHON_TYPES
 

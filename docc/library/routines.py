@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from docc.errors import CompileError
+from docc.host_plans import find_routine
 from docc.library import arrays, host, table
 from docc.library.context import Context
 from docc.library.conversions import as_ints
@@ -16,7 +17,6 @@ from docc.library.creation import as_array
 from docc.library.host import ArrayResult, Result
 from docc.library.probing import Filler, Finding, Known, probe
 from docc.library.values import NdArray, Value, describe, items_of, lift, shape_of
-from docc.runtime.host import find_routine
 from docc.sdfg import ops
 from docc.sdfg.expr import Expr
 
