@@ -112,5 +112,6 @@ def _pattern(spec: Spec) -> Iterator[int]:
             )
             for key, member in zip(spec.keys, spec.members, strict=True):
                 yield from (id(key), *_pattern(member))
+            yield from (len(spec.inherited), *map(id, spec.inherited))
         case _:
             yield from (_ANY_OF_TYPE, id(spec.python_type))

@@ -38,6 +38,7 @@ _MAX_MEMBERS = 256
 #: The bridge holds all the values of a call on the stack.
 _MAX_MEMBERS_IN_ALL = 2048
 _MAX_DEPTH = 8
+_MAX_INT_BITS = 4096
 _TOO_LARGE = "has too many items or levels; use an array"
 _MISSING = object()
 _NUMBER = int | float | complex | np.number | np.bool
@@ -106,7 +107,7 @@ def is_library(thing: Any) -> bool:
 
 def python_function(thing: Any) -> Any:
     """The function behind a decorated helper."""
-    inner = getattr(thing, "py_func", None) if callable(thing) else None
+    inner = getattr(thing, "__dict__", {}).get("py_func") if callable(thing) else None
     return inner if isinstance(inner, FunctionType) else thing
 
 
@@ -211,7 +212,7 @@ class _Survey:
             return ConstantSpec(label, value)
         members = self.members(value)
         if members is None:
-            return RefusedSpec(label, kind, f"is a {kind.__name__}, which docc cannot take")
+            return RefusedSpec(label, kind, f"has type {kind.__name__}, which docc cannot take")
         room = min(_MAX_MEMBERS, _MAX_MEMBERS_IN_ALL - self.member_count)
         if len(members) > room or depth > _MAX_DEPTH:
             return RefusedSpec(label, kind, _TOO_LARGE)
@@ -225,9 +226,13 @@ class _Survey:
             isinstance(s, RefusedSpec) and s.reason == _TOO_LARGE for s in specs
         ):
             return RefusedSpec(label, kind, _TOO_LARGE)
-        return GroupSpec(label, kind, tuple(members), tuple(specs))
+        names = self.attributes if kind.__dictoffset__ and kind not in _FIXED_MEMBERS else []
+        inherited = [name for name in names if name not in members and _is_method(kind, name)]
+        return GroupSpec(label, kind, tuple(members), tuple(specs), tuple(inherited))
 
     def number(self, label: str, value: Any, captured: bool) -> Spec:
+        if type(value) is int and value.bit_length() > _MAX_INT_BITS:
+            return RefusedSpec(label, int, f"is an int of more than {_MAX_INT_BITS} bits")
         mode = self.modes.get(label, BY_VALUE if captured else AT_RUN_TIME)
         if mode == BY_VALUE:
             return ConstantSpec(label, value)
@@ -247,6 +252,8 @@ class _Survey:
             return {name: getattr(value, name) for name in _FIXED_MEMBERS[kind]}
         if is_library(kind) and kind.__name__ not in ("SimpleNamespace", "Namespace"):
             return None
+        if isinstance(value, _NUMBER | tuple | list | dict | set | frozenset | bytes):
+            return None  # A subclass, whose contents are not in its attributes.
         self.follow(kind)
         self.met_objects = True
         return {
@@ -262,6 +269,11 @@ _FIXED_MEMBERS: dict[type, tuple[str, ...]] = {
     MethodType: ("__func__", "__self__"),
     functools.partial: ("func", "args", "keywords"),
 }
+
+
+def _is_method(kind: type, name: str) -> bool:
+    member = inspect.getattr_static(kind, name, None)
+    return hasattr(member, "__get__") and not hasattr(member, "__set__")
 
 
 def _is_stored_attribute(value: Any, name: str) -> bool:
@@ -281,7 +293,12 @@ def _is_constant(value: Any) -> bool:
     from_numpy = str(type(value).__module__).startswith("numpy") and not isinstance(
         value, np.generic
     )
-    return from_numpy or python_function(value) is not value or inspect.isbuiltin(value)
+    unchanging = type(value).__hash__ is not None  # not so np.poly1d
+    return (
+        (from_numpy and unchanging)
+        or python_function(value) is not value
+        or inspect.isbuiltin(value)
+    )
 
 
 def _spec_key(spec: Spec) -> str:

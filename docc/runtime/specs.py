@@ -59,6 +59,8 @@ class GroupSpec(NamedTuple):
     python_type: type
     keys: tuple[Any, ...]
     members: tuple["Spec", ...]
+    #: The methods of an object's class that its own attributes must not come to hide.
+    inherited: tuple[str, ...] = ()
 
 
 class RefusedSpec(NamedTuple):

@@ -96,6 +96,16 @@ struct Matcher {
     return true;
   }
 
+  bool match_inherited(PyObject* value) {
+    int64_t count = *code++;
+    if (!count) return true;
+    PyObject* own = PyObject_GenericGetDict(value, nullptr);
+    if (!own) return match_found(nullptr);
+    while (count && !PyDict_GetItem(own, object())) --count;
+    Py_DecRef(own);
+    return !count;
+  }
+
   static bool equal(PyObject* value, PyObject* expected) {
     return value->type == expected->type && PyObject_RichCompareBool(value, expected, Py_EQ) == 1;
   }
@@ -111,11 +121,11 @@ struct Matcher {
     if (pattern == ANY_OF_TYPE) return true;
     int64_t count = *code++;
     if (pattern != ATTRIBUTES && PyObject_Size(value) != count) return false;
-    if (pattern == ENTRIES) return match_entries(value, count);
+    if (pattern == ENTRIES) return match_entries(value, count) && match_inherited(value);
     while (count--) {
       PyObject* key = object();
       if (!match_found(pattern == ITEMS ? PyObject_GetItem(value, key) : PyObject_GetAttr(value, key))) return false;
     }
-    return true;
+    return match_inherited(value);
   }
 };

@@ -41,6 +41,7 @@ PyObject* PyDict_GetItem(PyObject*, PyObject*);
 int PyDict_Next(PyObject*, ptrdiff_t*, PyObject**, PyObject**);
 PyObject* PyCell_Get(PyObject*);
 PyObject* PyObject_GetAttr(PyObject*, PyObject*);
+PyObject* PyObject_GenericGetDict(PyObject*, void*);
 PyObject* PyObject_GetItem(PyObject*, PyObject*);
 int PyObject_RichCompareBool(PyObject*, PyObject*, int);
 PyObject* PyObject_Call(PyObject*, PyObject*, PyObject*);

@@ -1,5 +1,6 @@
 """What a function reads from outside itself is as current as it is in Python."""
 
+import collections
 import gc
 import types
 import weakref
@@ -68,6 +69,25 @@ def test_attributes_and_items_are_current():
     assert program(1.0) == 3.0
     settings.gain, table["offset"] = 4.0, 0.5
     assert program(1.0) == 4.5
+
+
+def test_instance_comes_to_hide_a_method():
+    class Model:
+        def rate(self):
+            return 1.0
+
+    program, model = docc.program(lambda model: model.rate()), Model()
+    assert program(model) == 1.0
+    model.rate = lambda: 7.0
+    assert [program(model), program(Model())] == [7.0, 1.0]
+
+
+def test_named_tuple_with_a_method():
+    class Point(collections.namedtuple("Point", "x y")):
+        def total(self):
+            return self.x + self.y
+
+    assert docc.program(lambda point: point.total())(Point(1, 2)) == 3
 
 
 def test_order_of_a_dict_is_part_of_the_signature(own_cache):

@@ -80,6 +80,9 @@ def test_missing_compiler_names_the_package(own_cache, monkeypatch, variables, p
         (np.ones(2, np.dtype(float).newbyteorder()), "byte order"),
         (np.datetime64("2020"), "datetime64"),
         ({1.0, 2.0}, "set"),
+        (1 << 20_000, "bits"),
+        (type("Metres", (float,), {})(2.0), "Metres"),
+        (np.poly1d([1, 2]), "poly1d"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
