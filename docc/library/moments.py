@@ -181,7 +181,8 @@ def _aligned_weights(b: Context, array: NdArray, weights: NdArray, axis: Value) 
     def along_axes() -> NdArray:
         extents = [array.shape[place] for place in axes]
         b.check(ops.all_of(map(ops.equal, weights.shape, extents)), ValueError, message)
-        shape, steps = [ONE] * array.rank, [weights.no_step] * array.rank
+        shape: list[Expr] = [ONE] * array.rank
+        steps = [weights.no_step] * array.rank
         for place, step in zip(axes, weights.steps, strict=True):
             shape[place], steps[place] = array.shape[place], step
         return weights.view(shape=tuple(shape), steps=tuple(steps))

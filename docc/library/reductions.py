@@ -22,7 +22,7 @@ from docc.library.table import composite, method, primitive
 from docc.library.ufuncs import scalar_operation
 from docc.library.values import NdArray, Shape, Value
 from docc.sdfg import ops
-from docc.sdfg.expr import FALSE, ONE, TRUE, ZERO, Expr
+from docc.sdfg.expr import FALSE, ONE, TRUE, ZERO, Expr, const
 from docc.sdfg.types import BOOL, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, FLOAT64, INT, ScalarType
 
 #: The ufuncs whose reductions may run in any order, and the operation that combines for each.
@@ -345,5 +345,5 @@ def count_nonzero(b: Context, a: Value, axis: Value = None, *, keepdims: Value =
     flags = as_array(b, a, BOOL)
     count = reduce(np.add, b, flags, axis, np.intp, keepdims=keepdims)
     # The count of a whole array is a Python int in older versions of NumPy.
-    plain = axis is None and isinstance(count, Expr) and type(np.count_nonzero([1])) is int
+    plain = axis is None and isinstance(count, Expr) and const(np.count_nonzero([1])).type is INT
     return ops.cast(count, INT) if plain else count
