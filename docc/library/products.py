@@ -323,7 +323,7 @@ def _as_vector(a: Value) -> Value:
 def kron(context: Context, /, a: Value, b: Value) -> Value:
     left, right = as_array(context, a), as_array(context, b)
     if not (left.rank and right.rank):
-        return context.call(np.multiply, a if not left.rank else left, right)
+        return context.call(np.multiply, left, right)
     rank = max(left.rank, right.rank)
     left, right = (context.call(np.array, v, copy=None, ndmin=rank) for v in (left, right))
     shape = tuple(ours * theirs for ours, theirs in zip(left.shape, right.shape, strict=True))

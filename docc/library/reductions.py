@@ -39,10 +39,8 @@ OMITTED = object()
 _ON_BOOLS = {
     "add": "or",
     "maximum": "or",
-    "fmax": "or",
     "multiply": "and",
     "minimum": "and",
-    "fmin": "and",
 }
 
 
@@ -84,6 +82,8 @@ def require_native(ufunc: np.ufunc) -> None:
 def combine_for(ufunc: np.ufunc, type: ScalarType) -> str | None:
     """The operation of a `Reduce` node that does what the ufunc does, if there is one."""
     combine = COMBINES.get(ufunc.__name__)
+    if type.kind not in "fc" and combine in ("fmin", "fmax"):
+        combine = "minimum" if combine == "fmin" else "maximum"
     return f"bitwise_{_ON_BOOLS[combine]}" if type is BOOL and combine in _ON_BOOLS else combine
 
 
