@@ -290,6 +290,8 @@ def _is_constant(value: Any) -> bool:
         return True
     if type(value) in _FIXED_MEMBERS:
         return False
+    if type(value).__name__ == "cython_function_or_method":  # as those of np.random are
+        return is_library(value)
     from_numpy = str(type(value).__module__).startswith("numpy") and not isinstance(
         value, np.generic
     )
@@ -332,6 +334,10 @@ def _constant_key(value: Any) -> str:
         return f"{literals.qualified_name(value)} {_record_key(value)}"
     if isinstance(value, str | np.dtype | np.generic | int | float | complex):
         return f"{type(value).__name__} {value!r}"
+    if isinstance(value, np.ufunc):  # SciPy's have no module, and some have NumPy's names.
+        return (
+            f"{literals.encode(value)} {value.types} {getattr(np, value.__name__, None) is value}"
+        )
     owner = getattr(value, "__self__", None)  # tells np.add.at from np.subtract.at
     text = literals.encode(value) or repr(value).partition(" at 0x")[0]
     return f"{text} of {getattr(owner, '__name__', '')}"

@@ -90,6 +90,14 @@ def test_named_tuple_with_a_method():
     assert docc.program(lambda point: point.total())(Point(1, 2)) == 3
 
 
+def test_functions_imported_from_numpy_random():
+    function = define(
+        "def f(n):\n    seed(n)\n    return rand(), default_rng(n).random()",
+        **{name: getattr(np.random, name) for name in ("seed", "rand", "default_rng")},
+    )
+    assert docc.program(function)(3) == function(3)
+
+
 def test_order_of_a_dict_is_part_of_the_signature(own_cache):
     program = docc.program(lambda d: d["a"] - d["b"])
     assert [program({"a": 3, "b": 1}), program({"b": 1, "a": 5})] == [2, 4]
