@@ -1,6 +1,6 @@
 """Whether the iterations of a loop are independent."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from docc.analysis.accesses import Access, accesses
@@ -51,7 +51,7 @@ def independence(
     shared = [access for access in shared if access.array not in done.rebinds]
     dependences = Dependences(aliasing, facts, changed)
     for one, other in dependences.conflicts(shared, shared, {loop.index: BELOW}):
-        reduction = _fixed_accumulation(one, other, changed)
+        reduction = _accumulation(one, other, shared, changed, aliasing)
         if reduction is None:
             verb = {True: "writes", False: "reads"}
             return Obstacle(
@@ -72,16 +72,25 @@ def _only_accumulated(variable: Var, loop: n.Loop) -> str | None:
     return combines.pop() if len(combines) == 1 else None
 
 
-def _fixed_accumulation(one: Access, other: Access, changed: frozenset[Name]) -> n.Reduction | None:
-    """The reduction, if both accesses accumulate alike into one element that the loop does not move."""
-    if not one.combine or one.subscripts is None:
+def _accumulation(
+    one: Access,
+    other: Access,
+    shared: Sequence[Access],
+    changed: frozenset[Name],
+    aliasing: Aliasing,
+) -> n.Reduction | None:
+    """The reduction, if both accesses accumulate alike."""
+    if not one.combine or (one.array, one.combine) != (other.array, other.combine):
         return None
-    if (one.array, one.subscripts, one.combine) != (other.array, other.subscripts, other.combine):
-        return None
+    related = [access for access in shared if aliasing.may_alias(access.array, one.array)]
     moving = changed | {index for index, *_ in one.ranges}
-    if any(not moving.isdisjoint(names_in(subscript)) for subscript in one.subscripts):
-        return None
+    fixed = one.subscripts is not None and all(
+        moving.isdisjoint(names_in(s)) for s in one.subscripts
+    )
+    alone = all(a.subscripts == one.subscripts for a in related if a.writes)
     # Where no iteration accumulates, the element need not exist, and must not be touched.
-    if one.conditions or len(one.ranges) > 1:
-        return None
-    return n.Reduction(Load(one.array, one.subscripts), one.combine)
+    if fixed and alone and not one.conditions and len(one.ranges) == 1:
+        return n.Reduction(Load(one.array, one.subscripts or ()), one.combine)
+    if all((a.array, a.combine) == (one.array, one.combine) for a in related):
+        return n.Reduction(one.array, one.combine)
+    return None

@@ -1,17 +1,19 @@
 """What a pass is: a function from an SDFG and a context to an SDFG."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from docc.analysis.aliasing import Aliasing
+from docc.analysis.extents import Extents, known_extents
 from docc.analysis.facts import Facts
-from docc.analysis.scopes import Scopes
+from docc.analysis.scopes import Scopes, definition_counts
 from docc.analysis.speculation import Precondition
 from docc.errors import Position
 from docc.options import Options
 from docc.sdfg import StructuredSDFG, ops
-from docc.sdfg.effects import effects
+from docc.sdfg.effects import Name, effects
 from docc.sdfg.expr import Expr
 from docc.sdfg.names import Namer
 from docc.sdfg.nodes import Body, Branch, Loop, Node
@@ -43,6 +45,14 @@ class Context:
     @cached_property
     def scopes(self) -> Scopes:
         return Scopes(self.sdfg.body)
+
+    @cached_property
+    def definitions(self) -> Counter[Name]:
+        return definition_counts(self.sdfg.body)
+
+    @cached_property
+    def extents(self) -> Extents:
+        return known_extents(self.sdfg)
 
     @cached_property
     def facts(self) -> Facts:

@@ -4,16 +4,21 @@ from collections.abc import Sequence
 
 from docc.passes.base import Pass, Repeat, Stage
 from docc.passes.expand.inline import inline_producers
+from docc.passes.expand.masks import masks_to_predicates
+from docc.passes.expand.share_arrays import share_arrays
 from docc.passes.expand.to_maps import expand_to_maps
 from docc.passes.fuse.contract import contract_temporaries
 from docc.passes.fuse.maps import fuse_maps
 from docc.passes.normalize.find_maps import find_maps
+from docc.passes.normalize.lift_maps import lift_maps
 from docc.passes.normalize.reductions import recognise_accumulations
+from docc.passes.normalize.unroll import unroll_tiny_loops
 from docc.passes.schedule.buffers import plan_buffers
 from docc.passes.simplify.coalesce import coalesce_copies
 from docc.passes.simplify.dead_code import remove_dead_code
 from docc.passes.simplify.forward import forward_scalars
 from docc.passes.simplify.hoist import hoist_invariants
+from docc.passes.simplify.powers import multiply_out_powers
 from docc.passes.simplify.propagate import propagate
 from docc.passes.simplify.share import share_subexpressions
 from docc.passes.simplify.structure import simplify_control_flow
@@ -34,20 +39,28 @@ SIMPLIFY = Repeat(
     "simplify",
     [propagate, remove_dead_code, forward_scalars, coalesce_copies, simplify_control_flow],
 )
+ALGEBRA = Repeat(
+    "array algebra",
+    [propagate, remove_dead_code, share_arrays, inline_producers, masks_to_predicates],
+)
+FUSE = Repeat("fusion", [fuse_maps, contract_temporaries])
+UNROLL = Repeat("unrolling", [unroll_tiny_loops])
+INTERCHANGE = Repeat("interchange", [lift_maps])
 
 
 def _stages(*steps: Steps) -> list[Stage]:
     return [Stage(name, its_steps) for name, its_steps in zip(STAGE_NAMES, steps, strict=True)]
 
 
-def optimising_stages(keep_as_routines: Steps, schedule: Steps) -> list[Stage]:
-    """The stages around a target's own steps."""
+def optimising_stages(array_routines: Steps, loop_routines: Steps, schedule: Steps) -> list[Stage]:
+    """The stages around a target's own steps: those that find work for its routines, among
+    whole-array nodes and then among loop nests, and those that schedule the rest."""
     return _stages(
-        [CLEAN_UP, inline_producers, *keep_as_routines, expand_to_maps],
+        [simplify_control_flow, ALGEBRA, *array_routines, multiply_out_powers, expand_to_maps],
         [SIMPLIFY],
-        [Repeat("fusion", [fuse_maps, contract_temporaries]), SIMPLIFY],
-        [share_subexpressions, hoist_invariants],
-        [recognise_accumulations, find_maps],
+        [FUSE, SIMPLIFY],
+        [UNROLL, share_subexpressions, hoist_invariants],
+        [recognise_accumulations, find_maps, INTERCHANGE, *loop_routines, CLEAN_UP],
         [*schedule, plan_buffers],
     )
 

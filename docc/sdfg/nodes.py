@@ -88,9 +88,9 @@ class Binding(Part):
 
 @dataclass(frozen=True)
 class Reduction(Part):
-    """A location that all iterations of a map accumulate into."""
+    """What several iterations of a map accumulate into: one location, or places in an array."""
 
-    target: Var | Load
+    target: Var | Load | Array
     combine: str
 
 

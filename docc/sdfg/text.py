@@ -76,7 +76,7 @@ def _loop(loop: n.Loop) -> str:
     text = f"{loop.index} in range({_list(bounds)})"
     if not isinstance(loop, n.Map):
         return f"for {text}" + " [independent]" * loop.asserted_independent
-    notes = [f"{r.combine} into {show(r.target)}" for r in loop.reductions]
+    notes = [f"{r.combine} into {r.target!r}" for r in loop.reductions]
     notes += ["threads"] * (loop.threads is not None) + ["simd"] * loop.simd
     return f"map {text}" + (f" [{', '.join(notes)}]" if notes else "")
 

@@ -1,13 +1,30 @@
-"""The passes that map an SDFG to a processor's threads and vectors."""
+"""The passes that map an SDFG to a processor's caches, threads and vectors."""
 
 from docc.passes.base import Stage
 from docc.passes.expand.blas import recognise_matrix_products
+from docc.passes.normalize.products import recognise_nested_products
+from docc.passes.schedule.jam import unroll_and_jam
+from docc.passes.schedule.predicates import branches_to_selects
+from docc.passes.schedule.promote import promote_accumulators
+from docc.passes.schedule.sink_maps import sink_maps
 from docc.passes.schedule.threads import assign_threads
 from docc.passes.schedule.vectors import vectorise
-from docc.passes.stages import optimising_stages, reference_stages
+from docc.passes.stages import FUSE, optimising_stages, reference_stages
 
 
 def stages(optimises: bool, threads: bool) -> list[Stage]:
     if not optimises:
         return reference_stages()
-    return optimising_stages([recognise_matrix_products], [*[assign_threads] * threads, vectorise])
+    return optimising_stages(
+        array_routines=[recognise_matrix_products],
+        loop_routines=[recognise_nested_products],
+        schedule=[
+            FUSE,
+            branches_to_selects,
+            sink_maps,
+            *([assign_threads] if threads else []),
+            promote_accumulators,
+            unroll_and_jam,
+            vectorise,
+        ],
+    )

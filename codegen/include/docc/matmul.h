@@ -25,6 +25,7 @@ struct Matrix {
 template <class T> struct Blas {
   using Scalar = T;
   static constexpr const char* gemm = sizeof(T) == 4 ? "sgemm" : "dgemm";
+  static constexpr const char* syrk = sizeof(T) == 4 ? "ssyrk" : "dsyrk";
   static T pass(const T& value) { return value; }
 };
 template <class T> struct Blas<complex<T>> {
@@ -60,6 +61,26 @@ void multiply_by_blas(void* routine, const Matrix<T>& c, const Matrix<T>& a, con
   ((Gemm)routine)(row_major, a.blas_transpose(), b.blas_transpose(), c.rows, c.columns, a.columns, Blas<T>::pass(scale), a.data, a.leading(), b.data, b.leading(), Blas<T>::pass(kept), c.data, c.row_stride);
 }
 
+// Rows of a @ a.T, as far as the diagonal, and their mirror image.
+template <class T>
+void symmetric_rows(void* gemm, void* syrk, const Matrix<T>& c, const Matrix<T>& a, T scale, int64_t begin, int64_t end) {
+  using Syrk = void (*)(int, int, int, int64_t, int64_t, T, const T*, int64_t, T, T*, int64_t);
+  constexpr int row_major = 101, lower = 122;
+  constexpr int64_t block = 32;
+  const Matrix<T> rows = a.row_tile(begin, end);
+  if (begin > 0) {
+    const Matrix<T> left = c.row_tile(begin, end).transposed().row_tile(0, begin).transposed();
+    multiply_by_blas(gemm, left, rows, a.row_tile(0, begin).transposed(), scale, false);
+  }
+  ((Syrk)syrk)(row_major, lower, rows.blas_transpose(), rows.rows, rows.columns, scale, rows.data, rows.leading(), 0, &c.at(begin, begin), c.row_stride);
+  for (int64_t first = begin; first < end; first += block) {
+    const int64_t last = minimum(first + block, end);
+    for (int64_t j = 0; j < last; ++j) {
+      for (int64_t i = maximum(first, j + 1); i < last; ++i) c.at(j, i) = c.at(i, j);
+    }
+  }
+}
+
 template <class T>
 Matrix<T> dense_copy(const Matrix<T>& source, Pool& pool, Buffer& buffer) {
   const Matrix<T> copy{pool.empty<T>(buffer, source.rows, source.columns), source.rows, source.columns, source.columns, 1};
@@ -84,6 +105,15 @@ __attribute__((noinline)) void large_matmul(const docc_host* host, Matrix<T> c, 
     b = a.transposed(), a = first, c = c.transposed();
   }
   const auto tile = [&](int64_t begin, int64_t end) {
+    if constexpr (is_float<T>) {
+      const bool symmetric = a.data == b.data && a.rows == b.columns && a.row_stride == b.column_stride && a.column_stride == b.row_stride;
+      void* const syrk = routine && symmetric && !accumulate && c.has_dense_rows() ? host->find_blas(Blas<T>::syrk) : nullptr;
+      if (syrk) {  // Square roots give each tile the same share of the triangle.
+        begin = int64_t(sqrt(double(begin) * double(c.rows))), end = int64_t(sqrt(double(end) * double(c.rows)));
+        if (begin < end) symmetric_rows(routine, syrk, c, a, scale, begin, end);
+        return;
+      }
+    }
     if (begin == end) return;
     if (routine) multiply_by_blas(routine, c.row_tile(begin, end), a.row_tile(begin, end), b, scale, accumulate);
     else multiply_by_loops(c.row_tile(begin, end), a.row_tile(begin, end), b, scale, accumulate);

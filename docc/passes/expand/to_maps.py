@@ -142,8 +142,9 @@ def _reduce(node: n.Reduce, context: Context) -> n.Body:
             continue
         # The accumulator is one location only where no kept axis lies further in.
         single = not any(order.index(kept) > order.index(axis) for kept in inner)
-        reductions = (n.Reduction(total, node.combine),)
-        folding = nest([axis], folding, node, in_order or not single, reductions)
+        place_or_array = total if single or isinstance(total, Var) else total.array
+        reductions = (n.Reduction(place_or_array, node.combine),)
+        folding = nest([axis], folding, node, in_order, reductions)
     start = _fresh_nest(inner, (n.Assign(total, node.initial, position=place),), node, context)
     finish: n.Body = ()
     if total is not node.target:

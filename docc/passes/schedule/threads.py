@@ -4,21 +4,26 @@ A reduction is cut into chunks by its size alone, and their results are combined
 gives the same bits with any number of threads.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from docc.analysis.cost import trip_count, work
 from docc.passes.base import Context, with_body
-from docc.passes.schedule.partials import redirect
+from docc.passes.expand.to_maps import nest
+from docc.passes.loops import duplicate
+from docc.passes.schedule.partials import Location, always, has_array_reduction, redirect
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import effects
-from docc.sdfg.expr import FALSE, ZERO, Const, Expr, Load, const
+from docc.sdfg.expr import FALSE, ONE, ZERO, Const, Expr, Load, Var, const, product
 from docc.sdfg.traverse import map_bodies, updated, walk
-from docc.sdfg.types import INT
+from docc.sdfg.types import INT, Array
 
 #: The work, as `docc.analysis.cost` counts it, that pays for waking the other threads.
-THREAD_THRESHOLD = 49152
+THREAD_THRESHOLD = 131072
 _MAX_CHUNKS = 64
+#: How many times the size of its own copy of an array a chunk must do in work.
+_WORK_PER_COPIED_ELEMENT = 512
 _FEWEST_ITERATIONS = 8
 
 
@@ -27,79 +32,145 @@ def assign_threads(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
         for node in body:
             if isinstance(node, n.MatMul):
                 yield updated(node, threaded=True)
-            elif isinstance(node, n.Map) and _suits_threads(node):
-                context.did(node, "runs on threads when it is large enough")
-                yield from (
-                    _chunked(node, context) if node.reductions else [_threaded(node, work(node))]
-                )
-            else:
+            elif not isinstance(node, n.Map) or not _suits_threads(node, context):
                 yield map_bodies(node, visit)
+            elif node.reductions:
+                context.did(node, "is reduced in chunks, on threads when it is large enough")
+                yield from _chunked(node, context, map_bodies(node, visit))
+            else:
+                context.did(node, "runs on threads when it is large enough")
+                yield updated(node, threads=n.Threads(_worthwhile(node), _is_uneven(node)))
 
     return with_body(sdfg, visit(sdfg.body))
 
 
-def _worthwhile(total: Expr) -> Expr:
-    return ops.less_equal(THREAD_THRESHOLD, total)
+def _worthwhile(loop: n.Map) -> Expr:
+    return ops.less_equal(THREAD_THRESHOLD, work(loop))
 
 
-def _suits_threads(loop: n.Map) -> bool:
+def _suits_threads(loop: n.Map, context: Context) -> bool:
     trips = trip_count(loop)
     has_inner = any(isinstance(node, n.Map | n.MatMul) for node in walk(loop.body))
     too_few = isinstance(trips, Const) and trips.value < _FEWEST_ITERATIONS and has_inner
-    return not too_few and _worthwhile(work(loop)) is not FALSE
+    copyable = all(
+        r.target in context.extents for r in loop.reductions if isinstance(r.target, Array)
+    )
+    return copyable and not too_few and _worthwhile(loop) is not FALSE
 
 
 def _is_uneven(loop: n.Map) -> bool:
     varying = {loop.index, *effects(loop).writes}
-    for node in walk(loop.body):
-        if isinstance(node, n.While):
-            return True
-        if isinstance(node, n.Loop) and (
-            effects(node).exits or not varying.isdisjoint(trip_count(node).variables)
-        ):
-            return True
-    return False
+    return any(
+        isinstance(node, n.While)
+        or (
+            isinstance(node, n.Loop)
+            and (effects(node).exits or varying & trip_count(node).variables)
+        )
+        for node in walk(loop.body)
+    )
 
 
-def _threaded(loop: n.Map, total: Expr) -> n.Map:
-    return updated(loop, threads=n.Threads(_worthwhile(total), _is_uneven(loop)))
+@dataclass(frozen=True)
+class _Partial:
+    """The code that gives each chunk its own accumulator for one reduction."""
+
+    allocate: n.Node
+    start: n.Body
+    place: Callable[[Location], Location]
+    save: n.Body
+    #: Adds the result of the chunk with a given number.
+    combine: Callable[[Var], n.Body]
 
 
-def _chunked(loop: n.Map, context: Context) -> n.Body:
-    names, place = context.names, loop.position
+def _scalar_partial(
+    target: Location, combine: str, chunk: Var, loop: n.Map, context: Context
+) -> _Partial:
+    total, at = context.names.variable("partial", target.type), loop.position
+    results = context.names.array("partials", total.type.strong, [0])
+    return _Partial(
+        n.Allocate(results, (const(_MAX_CHUNKS),), position=at),
+        (n.Assign(total, ops.identity_of(combine, total.type), position=at),),
+        always(total),
+        (n.Assign(Load(results, [chunk]), ops.cast(total, results.type), position=at),),
+        lambda each: (
+            n.Assign(target, ops.cast(Load(results, [each]), total.type), combine, position=at),
+        ),
+    )
+
+
+def _array_partial(
+    target: Array, combine: str, chunk: Var, count: Var, loop: n.Map, context: Context
+) -> _Partial:
+    shape, at = context.extents[target], loop.position
+    copies = context.names.array(
+        f"{target}_partials", target.type, [0, *(a + 1 for a in target.order)]
+    )
+
+    def everywhere(make: Callable[[list[Var]], n.Node]) -> n.Body:
+        axes = [n.Axis(context.names.index(), extent) for extent in shape]
+        return nest([axes[axis] for axis in target.order], (make([a.index for a in axes]),), loop)
+
+    # The gap keeps two threads' copies of a small array off one cache line.
+    padded = [
+        extent + 64 // target.type.size * (axis == target.unit_axis)
+        for axis, extent in enumerate(shape)
+    ]
+    identity = ops.identity_of(combine, target.type)
+    return _Partial(
+        n.Allocate(copies, (count, *padded), position=at),
+        everywhere(lambda i: n.Assign(Load(copies, [chunk, *i]), identity, position=at)),
+        lambda element: Load(copies, [chunk, *element.args]),
+        (),
+        lambda each: everywhere(
+            lambda i: n.Assign(Load(target, i), Load(copies, [each, *i]), combine, position=at)
+        ),
+    )
+
+
+def _chunked(loop: n.Map, context: Context, unchunked: n.Map) -> n.Body:
+    names, at, trips = context.names, loop.position, trip_count(loop)
     count = names.variable("chunks", INT, (1, _MAX_CHUNKS))
-    size, chunk, combined = (
+    size, chunk, each = (
         names.variable("chunk_size", INT),
         names.index("chunk"),
         names.index("chunk"),
     )
-    wanted = ops.floor_divide(work(loop), THREAD_THRESHOLD // 2)
-    setup: list[n.Node] = [
-        n.Assign(
-            count,
-            ops.maximum(ops.minimum(ops.minimum(wanted, trip_count(loop)), _MAX_CHUNKS), 1),
-            position=place,
-        ),
-        n.Assign(size, ops.ceil_divide(trip_count(loop), count), position=place),
-    ]
-    totals = {r: names.variable("partial", r.target.type) for r in loop.reductions}
-    starts, saves, combines = [], [], []
-    for reduction, total in totals.items():
-        results = names.array("partials", total.type.strong, [0])
-        setup.append(n.Allocate(results, (const(_MAX_CHUNKS),), position=place))
-        starts.append(
-            n.Assign(total, ops.identity_of(reduction.combine, total.type), position=place)
-        )
-        saves.append(
-            n.Assign(Load(results, [chunk]), ops.cast(total, results.type), position=place)
-        )
-        value = ops.cast(Load(results, [combined]), total.type)
-        combines.append(n.Assign(reduction.target, value, reduction.combine, position=place))
+    partials: dict[n.Reduction, _Partial] = {}
+    least_work: Expr = const(THREAD_THRESHOLD // 2 + 1)
+    for reduction in loop.reductions:
+        target, combine = reduction.target, reduction.combine
+        if isinstance(target, Array):
+            partials[reduction] = _array_partial(target, combine, chunk, count, loop, context)
+            least_work += product(context.extents[target]) * _WORK_PER_COPIED_ELEMENT
+        else:
+            partials[reduction] = _scalar_partial(target, combine, chunk, loop, context)
+
+    wanted = ops.minimum(ops.minimum(ops.floor_divide(work(loop), least_work), trips), _MAX_CHUNKS)
     begin = loop.start + chunk * size
-    part = redirect(
-        (updated(loop, start=begin, stop=ops.minimum(begin + size, loop.stop)),), totals
+    part = updated(loop, start=begin, stop=ops.minimum(begin + size, loop.stop))
+    steps = (
+        *(node for partial in partials.values() for node in partial.start),
+        *redirect((part,), {reduction: partial.place for reduction, partial in partials.items()}),
+        *(node for partial in partials.values() for node in partial.save),
     )
-    threads = n.Threads(ops.less(1, count), _is_uneven(loop))
-    chunks = n.Map(chunk, ZERO, count, (*starts, *part, *saves), threads=threads, position=place)
-    body = (*setup, chunks, n.Loop(combined, ZERO, count, tuple(combines), position=place))
-    return (n.Branch(ops.less(loop.start, loop.stop), body, position=place),)
+    combines = tuple(node for partial in partials.values() for node in partial.combine(each))
+    chunked = (
+        n.Assign(size, ops.ceil_divide(trips, count), position=at),
+        *(partial.allocate for partial in partials.values()),
+        n.Map(
+            chunk,
+            ZERO,
+            count,
+            steps,
+            threads=n.Threads(ops.less(1, count), _is_uneven(loop)),
+            position=at,
+        ),
+        n.Loop(each, ZERO, count, combines, position=at),
+    )
+    # An even number of chunks keeps an even number of threads equally busy.
+    even = ops.floor_divide(ops.maximum(wanted, 0), 2) * 2
+    setup = n.Assign(count, ops.maximum(even, ONE), position=at)
+    if not has_array_reduction(loop):
+        return setup, n.Branch(ops.less(loop.start, loop.stop), chunked, position=at)
+    in_place = duplicate((unchunked,), context.scopes.private[loop], names)
+    return setup, n.Branch(ops.less(1, count), chunked, in_place, position=at)

@@ -1,86 +1,108 @@
 """Marks the innermost maps for SIMD, and gives their reductions one accumulator per lane."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 from docc.analysis.cost import trip_count
 from docc.passes.base import Context, with_body
 from docc.passes.loops import duplicate, is_innermost
-from docc.passes.schedule.partials import redirect
+from docc.passes.schedule.partials import Location, always, has_array_reduction, redirect
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
-from docc.sdfg.expr import ZERO, Const, Load, Var, const
+from docc.sdfg.expr import ZERO, Const, Expr, Load, Var, const
 from docc.sdfg.traverse import rewrite_nodes, substitute, updated, walk
-from docc.sdfg.types import INT
+from docc.sdfg.types import INT, Array
 
-#: Four 32-byte vectors, which hide the latency of an addition.
-_ACCUMULATOR_BYTES = 128
+_VECTOR_BYTES = 32
+#: Four vectors hide the latency of an addition, and eight still fit the registers.
+_VECTORS_PER_REDUCTION = {1: 4, 2: 4, 3: 2, 4: 2}
 
 
 def vectorise(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
     def rule(node: n.Node) -> n.Body | None:
-        if not isinstance(node, n.Map) or not is_innermost(node):
+        if not isinstance(node, n.Map) or not is_innermost(node) or has_array_reduction(node):
             return None
         if not all(isinstance(inner, n.Assign | n.Branch) for inner in walk(node.body)):
             return None
         context.did(node, "vectorised")
-        return _with_lanes(node, context) if node.reductions else (updated(node, simd=True),)
+        if not node.reductions:
+            return (updated(node, simd=True),)
+        # The C++ compiler may reorder integer reductions itself.
+        in_integers = all(reduction.target.type.kind in "biu" for reduction in node.reductions)
+        return None if in_integers else _Lanes(node, context).expand()
 
     return with_body(sdfg, rewrite_nodes(sdfg.body, rule))
 
 
-def _with_lanes(loop: n.Map, context: Context) -> n.Body | None:
-    names, place, trips = context.names, loop.position, trip_count(loop)
-    # The C++ compiler may reorder integer reductions itself.
-    if all(r.target.type.kind in "biu" and not isinstance(r.target, Load) for r in loop.reductions):
-        return None
-    width = max(8, min(32, _ACCUMULATOR_BYTES // sum(r.target.type.size for r in loop.reductions)))
-    width = 1 << (width.bit_length() - 1)
-    if isinstance(trips, Const) and trips.value < width:
-        return None
-    groups, group = names.variable("groups", INT), names.index("group")
-    lanes = {r: names.array("lanes", r.target.type.strong, [0]) for r in loop.reductions}
+class _Lanes:
+    def __init__(self, loop: n.Map, context: Context) -> None:
+        self.loop, self.context, self.names, self.at = loop, context, context.names, loop.position
+        self.arrays = {
+            r: self.names.array("lanes", r.target.type.strong, [0]) for r in loop.reductions
+        }
+        self.narrow = max(2, _VECTOR_BYTES // max(r.target.type.size for r in loop.reductions))
+        self.wide = self.narrow * _VECTORS_PER_REDUCTION.get(len(self.arrays), 1)
 
-    def each_lane(count: int, make: Callable[[Var], Iterable[n.Node]]) -> n.Map:
-        lane = names.variable("lane", INT, (0, count - 1))
-        return n.Map(lane, ZERO, const(count), tuple(make(lane)), simd=True, position=place)
+    def each_lane(self, count: int, make: Callable[[Var], Iterable[n.Node]]) -> n.Map:
+        lane = self.names.variable("lane", INT, (0, count - 1))
+        return n.Map(lane, ZERO, const(count), tuple(make(lane)), simd=True, position=self.at)
 
-    def start(lane: Var) -> Iterator[n.Node]:
-        for reduction, array in lanes.items():
-            yield n.Assign(
-                Load(array, [lane]), ops.identity_of(reduction.combine, array.type), position=place
-            )
-
-    def step(lane: Var) -> n.Body:
-        body = duplicate(loop.body, context.scopes.private[loop], names)
-        body = redirect(
-            body, {reduction: Load(array, [lane]) for reduction, array in lanes.items()}
-        )
-        return substitute(body, {loop.index: loop.start + group * width + lane})
-
-    def fold(half: int) -> n.Node:
-        return each_lane(half, lambda lane: [
-            n.Assign(Load(array, [lane]), Load(array, [lane + half]), reduction.combine, position=place)
-            for reduction, array in lanes.items()
+    def update(
+        self, count: int, value: Callable[[n.Reduction, Array, Var], Expr], combines: bool
+    ) -> n.Map:
+        return self.each_lane(count, lambda lane: [
+            n.Assign(Load(array, [lane]), value(r, array, lane), r.combine * combines, position=self.at)
+            for r, array in self.arrays.items()
         ])  # fmt: skip
 
-    whole_groups = (
-        *(
-            n.Allocate(array, (const(width),), on_stack=True, position=place)
-            for array in lanes.values()
-        ),
-        each_lane(width, start),
-        n.Loop(group, ZERO, groups, (each_lane(width, step),), position=place),
-        *(fold(width >> level) for level in range(1, width.bit_length())),
-        *(
-            n.Assign(
-                r.target, ops.cast(Load(array, [ZERO]), r.target.type), r.combine, position=place
+    def folds(self, width: int, down_to: int) -> n.Body:
+        if width == down_to:
+            return ()
+        half = width // 2
+        return self.update(
+            half, lambda _, array, lane: Load(array, [lane + half]), True
+        ), *self.folds(half, down_to)
+
+    def groups(self, first: Expr, count: Expr, width: int) -> n.Loop:
+        group = self.names.index("group")
+
+        def step(lane: Var) -> n.Body:
+            body = duplicate(self.loop.body, self.context.scopes.private[self.loop], self.names)
+            body = redirect(
+                body, {r: always(Load(array, [lane])) for r, array in self.arrays.items()}
             )
-            for r, array in lanes.items()
-        ),
-    )
-    rest = n.Loop(loop.index, loop.start + groups * width, loop.stop, loop.body, position=place)
-    return (
-        n.Assign(groups, ops.floor_divide(ops.maximum(trips, 0), width), position=place),
-        n.Branch(ops.less(0, groups), whole_groups, position=place),
-        rest,
-    )
+            return substitute(body, {self.loop.index: first + group * width + lane})
+
+        return n.Loop(group, ZERO, count, (self.each_lane(width, step),), position=self.at)
+
+    def expand(self) -> n.Body | None:
+        loop, at, wide, narrow = self.loop, self.at, self.wide, self.narrow
+        trips = trip_count(loop)
+        if isinstance(trips, Const) and trips.value < wide:
+            return None
+        count = self.names.index("count")
+        in_wide, in_narrow = ops.floor_divide(count, wide), ops.floor_divide(count, narrow)
+        leftover = self.groups(
+            loop.start + in_wide * wide, in_narrow - in_wide * (wide // narrow), narrow
+        )
+        totals: list[n.Node] = []
+        for reduction, array in self.arrays.items():
+            assert isinstance(reduction.target, Location)
+            total = ops.cast(Load(array, [ZERO]), reduction.target.type)
+            totals.append(n.Assign(reduction.target, total, reduction.combine, position=at))
+        vectors = (
+            *(
+                n.Allocate(array, (const(wide),), on_stack=True, position=at)
+                for array in self.arrays.values()
+            ),
+            self.update(wide, lambda r, array, _: ops.identity_of(r.combine, array.type), False),
+            self.groups(loop.start, in_wide, wide),
+            *self.folds(wide, narrow),
+            *([leftover] if wide > narrow else []),
+            *self.folds(narrow, 1),
+            *totals,
+        )
+        return (
+            n.Assign(count, ops.maximum(trips, 0), position=at),
+            n.Branch(ops.less_equal(narrow, count), vectors, position=at),
+            n.Loop(loop.index, loop.start + in_narrow * narrow, loop.stop, loop.body, position=at),
+        )

@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from docc.analysis.scopes import definition_counts
 from docc.passes.base import Context, with_body
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
@@ -15,7 +14,7 @@ _LARGEST_VALUE = 200
 
 
 def forward_scalars(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
-    definitions = definition_counts(sdfg.body)
+    definitions = context.definitions
     users: Counter[Name] = Counter()
     for node in walk(sdfg.body):
         users.update((own_effects(node) if bodies(node) else effects(node)).reads)

@@ -1,7 +1,6 @@
 """Computes loop-invariant floating-point expressions once, before the loop."""
 
 from docc.analysis.cost import expression_cost
-from docc.analysis.scopes import definition_counts
 from docc.passes.base import Context, with_body
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
@@ -11,7 +10,7 @@ from docc.sdfg.traverse import map_operands, rewrite_nodes, updated
 
 
 def hoist_invariants(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
-    definitions = definition_counts(sdfg.body)
+    definitions = context.definitions
 
     def hoist(loop: n.Node) -> list[n.Node] | None:
         if not isinstance(loop, n.Loop):

@@ -15,7 +15,7 @@ def share_subexpressions(sdfg: StructuredSDFG, context: Context) -> StructuredSD
         if not isinstance(node, n.Assign):
             return None
         uses = Counter(arg for part in node.value.walk() for arg in part.args)
-        certain = _always_evaluated(node.value)
+        certain = always_evaluated(node.value)
         named: dict[Expr, Expr] = {}
         before: list[n.Node] = []
         for part in node.value.walk():
@@ -35,7 +35,7 @@ def share_subexpressions(sdfg: StructuredSDFG, context: Context) -> StructuredSD
     return with_body(sdfg, rewrite_nodes(sdfg.body, share))
 
 
-def _always_evaluated(expr: Expr) -> set[Expr]:
+def always_evaluated(expr: Expr) -> set[Expr]:
     found, waiting = {expr}, [expr]
     while waiting:
         part = waiting.pop()

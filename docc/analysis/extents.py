@@ -1,0 +1,39 @@
+"""The extents of arrays, where they are known throughout their lives."""
+
+from docc.analysis.facts import Facts
+from docc.analysis.scopes import definition_counts
+from docc.analysis.speculation import Precondition
+from docc.sdfg import StructuredSDFG, ops
+from docc.sdfg import nodes as n
+from docc.sdfg.expr import Expr, Load
+from docc.sdfg.traverse import walk
+from docc.sdfg.types import Array
+
+Extents = dict[Array, tuple[Expr, ...]]
+
+
+def known_extents(sdfg: StructuredSDFG) -> Extents:
+    canonical = Precondition.of(sdfg.symbols, sdfg.precondition).canonical
+    found = {
+        p.array: tuple(map(canonical, p.shape))
+        for p in sdfg.parameters
+        if isinstance(p, n.Parameter)
+    }
+    counts = definition_counts(sdfg.body)
+    for node in walk(sdfg.body):
+        if isinstance(node, n.Allocate) and counts[node.array] == 1:
+            if all(counts[variable] <= 1 for extent in node.shape for variable in extent.variables):
+                found[node.array] = node.shape
+    return found
+
+
+def in_bounds(load: Load, extents: Extents, facts: Facts) -> bool:
+    """Whether an element exists, whatever condition it was loaded under."""
+    return (
+        load.array in extents
+        and len(load.loads) == 1
+        and all(
+            facts.non_negative(subscript) and facts.proves(ops.less(subscript, extent))
+            for subscript, extent in zip(load.args, extents[load.array], strict=True)
+        )
+    )

@@ -1,0 +1,159 @@
+"""Sinks a map, a tile at a time, below the loops inside it.
+
+That gives unit stride where the inner loops walk down columns, and independent work to overlap
+where they are recurrences. Scalars that live across loops become one array element per iteration.
+"""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator
+
+from docc.analysis.accesses import accesses
+from docc.analysis.cost import stride_penalty
+from docc.passes.base import Context, with_body
+from docc.passes.loops import is_innermost
+from docc.sdfg import StructuredSDFG, ops
+from docc.sdfg import nodes as n
+from docc.sdfg.effects import Name, body_effects, effects, own_effects
+from docc.sdfg.expr import ZERO, Expr, Load, Var, const
+from docc.sdfg.traverse import map_bodies, map_expressions, rewrite_nodes, substitute, updated, walk
+from docc.sdfg.types import HANDLE
+
+#: Iterations in a tile, where they are neighbours in memory and where each has its own row.
+_ADJACENT_TILE, _SCATTERED_TILE = 256, 8
+_FAR = 8
+
+
+def sink_maps(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
+    def visit(body: n.Body) -> Iterator[n.Node]:
+        for node in body:
+            changed = map_bodies(node, visit)
+            if changed is node and isinstance(node, n.Map) and can_sink(node):
+                if size := _tile_size(node):
+                    context.did(node, f"runs innermost, in tiles of {size}")
+                    changed = _Sinking(node, size, context).tiled()
+            yield changed
+
+    return with_body(sdfg, visit(sdfg.body))
+
+
+def can_sink(loop: n.Map) -> bool:
+    if loop.reductions or is_innermost(loop):
+        return False
+    varying = {loop.index, *effects(loop).writes}
+    for node in walk(loop.body):
+        if isinstance(node, n.Loop):
+            if not varying.isdisjoint(own_effects(node).reads):
+                return False
+        elif not isinstance(node, n.Assign | n.Branch) or any(
+            isinstance(x, n.Loop) for x in walk((node,))
+        ):
+            return False
+    return all(name.type is not HANDLE for name in varying)
+
+
+def _tile_size(loop: n.Map) -> int | None:
+    now = after = 0
+    is_recurrence = False
+    for inner in walk(loop.body):
+        if isinstance(inner, n.Loop) and is_innermost(inner):
+            elements = {
+                Load(a.array, a.subscripts)
+                for a in accesses(inner.body)
+                if a.subscripts is not None
+            }
+            now += sum(stride_penalty(inner.index, element) >= _FAR for element in elements)
+            after += sum(stride_penalty(loop.index, element) >= _FAR for element in elements)
+            is_recurrence |= not isinstance(inner, n.Map)
+    if after < now or (is_recurrence and not after):
+        return _ADJACENT_TILE
+    return _SCATTERED_TILE if is_recurrence else None
+
+
+def _runs(body: n.Body) -> Iterator[n.Body | n.Loop]:
+    for is_loop, run in itertools.groupby(body, lambda node: isinstance(node, n.Loop)):
+        nodes = tuple(run)
+        yield from (node for node in nodes if isinstance(node, n.Loop)) if is_loop else [nodes]
+
+
+def _all_runs(body: n.Body) -> Iterator[n.Body]:
+    for run in _runs(body):
+        yield from _all_runs(run.body) if isinstance(run, n.Loop) else [run]
+
+
+class _Sinking:
+    def __init__(self, loop: n.Map, size: int, context: Context) -> None:
+        self.loop, self.size, self.names = loop, size, context.names
+        self.tile = self.names.index("tile")
+        self.width = self.names.variable("width", loop.index.type, (0, size))
+        runs: Counter[Name] = Counter(
+            name for run in _all_runs(loop.body) for name in body_effects(run).mentions
+        )
+        lasting = sorted(
+            (name for name in context.scopes.private[loop] if runs[name] > 1), key=repr
+        )
+        self.arrays = {
+            v: self.names.array(f"{v}_tile", v.type.strong, [0])
+            for v in lasting
+            if isinstance(v, Var)
+        }
+
+    def tiled(self) -> n.Map:
+        loop, at = self.loop, self.loop.position
+        trips = ops.maximum(loop.stop - loop.start, 0)
+        setup = (
+            n.Assign(
+                self.width, ops.minimum(trips - self.tile * self.size, self.size), position=at
+            ),
+            *(
+                n.Allocate(array, (const(self.size),), position=at)
+                for array in self.arrays.values()
+            ),
+        )
+        return n.Map(
+            self.tile,
+            ZERO,
+            ops.ceil_divide(trips, self.size),
+            (*setup, *self.sunk(loop.body)),
+            position=at,
+        )
+
+    def sunk(self, body: n.Body) -> Iterator[n.Node]:
+        for run in _runs(body):
+            if isinstance(run, n.Loop):
+                inner = map_bodies(run, self.sunk)
+                if isinstance(inner, n.Map):
+                    inner = updated(inner, reductions=tuple(map(self.widened, inner.reductions)))
+                yield inner
+                continue
+            lane = self.names.variable("lane", self.width.type, (0, self.size - 1))
+            moved = substitute(
+                run, {self.loop.index: self.loop.start + self.tile * self.size + lane}
+            )
+            yield n.Map(
+                lane, ZERO, self.width, self.expanded(moved, lane), position=run[0].position
+            )
+
+    def widened(self, reduction: n.Reduction) -> n.Reduction:
+        target = reduction.target
+        if isinstance(target, Var):
+            return n.Reduction(self.arrays[target], reduction.combine)
+        return n.Reduction(target.array if isinstance(target, Load) else target, reduction.combine)
+
+    def expanded(self, run: n.Body, lane: Var) -> n.Body:
+        def store(node: n.Node) -> list[n.Node] | None:
+            if (
+                isinstance(node, n.Assign)
+                and isinstance(node.target, Var)
+                and node.target in self.arrays
+            ):
+                element = Load(self.arrays[node.target], [lane])
+                return [updated(node, target=element, value=ops.cast(node.value, element.type))]
+            return None
+
+        elements: dict[Var, Expr] = {
+            v: ops.cast(Load(array, [lane]), v.type) for v, array in self.arrays.items()
+        }
+        return map_expressions(
+            rewrite_nodes(run, store), lambda expr: ops.substitute(expr, elements)
+        )
