@@ -52,6 +52,8 @@ def independence(
     dependences = Dependences(aliasing, facts, changed)
     for one, other in dependences.conflicts(shared, shared, {loop.index: BELOW}):
         reduction = _accumulation(one, other, shared, changed, aliasing)
+        if reduction is None and loop.asserted_independent:
+            continue
         if reduction is None:
             verb = {True: "writes", False: "reads"}
             return Obstacle(

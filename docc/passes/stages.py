@@ -12,6 +12,7 @@ from docc.passes.fuse.maps import fuse_maps
 from docc.passes.normalize.find_maps import find_maps
 from docc.passes.normalize.lift_maps import lift_maps
 from docc.passes.normalize.reductions import recognise_accumulations
+from docc.passes.normalize.split_checks import split_checks
 from docc.passes.normalize.unroll import unroll_tiny_loops
 from docc.passes.schedule.buffers import plan_buffers
 from docc.passes.simplify.coalesce import coalesce_copies
@@ -60,7 +61,15 @@ def optimising_stages(array_routines: Steps, loop_routines: Steps, schedule: Ste
         [SIMPLIFY],
         [FUSE, SIMPLIFY],
         [UNROLL, share_subexpressions, hoist_invariants],
-        [recognise_accumulations, find_maps, INTERCHANGE, *loop_routines, CLEAN_UP],
+        [
+            recognise_accumulations,
+            split_checks,
+            CLEAN_UP,
+            find_maps,
+            INTERCHANGE,
+            *loop_routines,
+            CLEAN_UP,
+        ],
         [*schedule, plan_buffers],
     )
 

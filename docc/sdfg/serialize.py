@@ -1,6 +1,6 @@
 """The JSON form of an SDFG. `docs/architecture.md` describes the format.
 
-Expressions and arrays stand once, in tables, and nodes refer to them by number.
+Expressions and arrays stand once, in tables, and nodes refer to them by number: 3, and "@3".
 """
 
 import dataclasses
@@ -77,7 +77,7 @@ class _Writer:
         if isinstance(value, Expr):
             return self.expression(value)
         if isinstance(value, Array):
-            return self.arrays.setdefault(value, len(self.arrays))
+            return f"@{self.arrays.setdefault(value, len(self.arrays))}"
         if isinstance(value, ScalarType):
             return value.name
         if isinstance(value, Position):
@@ -118,9 +118,10 @@ def _field_types(kind: Any) -> dict[str, Any]:
 class _Reader:
     def __init__(self, document: dict[str, Any]) -> None:
         self.files = self.value(document.get("files"), tuple[str, ...], "files")
-        rows = self.value(document.get("arrays"), list, "arrays")
-        self.arrays = [self.record(row, Array, f"arrays[{i}]") for i, row in enumerate(rows)]
         self.expressions: list[Expr] = []
+        self.arrays: dict[str, Array] = {}
+        for i, row in enumerate(self.value(document.get("arrays"), list, "arrays")):
+            self.arrays[f"@{i}"] = self.record(row, Array, f"arrays[{i}]")
         for i, row in enumerate(self.value(document.get("expressions"), list, "expressions")):
             self.expressions.append(self.expression(row, f"expressions[{i}]"))
 
@@ -144,8 +145,9 @@ class _Reader:
     def reference(self, data: Any, choices: tuple[type, ...]) -> Any:
         """What a number or a string stands for, or None."""
         if type(data) is int:
-            table: list[Any] = self.arrays if Array in choices else getattr(self, "expressions", [])
-            return table[data] if 0 <= data < len(table) else None
+            return self.expressions[data] if 0 <= data < len(self.expressions) else None
+        if isinstance(data, str) and Array in choices:
+            return self.arrays.get(data)
         if isinstance(data, str) and Position in choices:
             try:
                 file, line, column = map(int, data.split(":"))

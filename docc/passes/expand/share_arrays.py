@@ -62,7 +62,12 @@ class _Sharing:
                 return None
             if isinstance(name, Var):
                 layouts.append((name.type, name.range))
-            elif name in self.context.aliasing.exposed or name not in allocations or copies_a_count or (isinstance(node, n.Elementwise) and not defines_whole(node, allocations[name])):
+            elif (
+                name in self.context.aliasing.exposed
+                or name not in allocations
+                or copies_a_count
+                or (isinstance(node, n.Elementwise) and not defines_whole(node, allocations[name]))
+            ):
                 return None
             else:
                 layouts.append((name.type, name.order, name.rank, allocations[name].zeroed))

@@ -17,6 +17,9 @@ def _simplify(node: n.Node) -> n.Body | None:
         case n.Block():
             body = _without_tail_exits(node.body, node.label)
             return (updated(node, body=body),) if node.label in body_effects(body).exits else body
+        case n.Branch(then=(n.Check() as check,), otherwise=()):
+            holds = ops.any_of([ops.negate(node.condition), check.condition])
+            return (updated(check, condition=holds),)
         case n.Branch(then=(), otherwise=(_, *_)):
             return (n.Branch(ops.negate(node.condition), node.otherwise, position=node.position),)
         case n.Branch(

@@ -1,0 +1,108 @@
+"""Takes the checks on data out of a loop that would be a map without them.
+
+A loop that writes where the caller can see is validated first, in a pass that writes nothing.
+One that does not just notes a failure and goes on. Either way a failure runs the original loop,
+which raises at the right place after the right writes.
+"""
+
+from collections.abc import Iterator
+
+from docc.analysis.cost import expression_cost
+from docc.analysis.facts import Facts
+from docc.analysis.parallelism import Obstacle, independence
+from docc.passes.base import Context, map_bodies_with_facts, with_body
+from docc.passes.loops import duplicate
+from docc.sdfg import StructuredSDFG, ops
+from docc.sdfg import nodes as n
+from docc.sdfg.effects import Name, effects, inputs, own_effects
+from docc.sdfg.expr import FALSE, ONE, Expr, Var, is_op
+from docc.sdfg.traverse import map_bodies, rewrite_nodes, walk
+from docc.sdfg.types import INT64
+
+#: Beyond this cost of a statement, computing it twice loses more than a map gains.
+_DEAREST_VALIDATED = 12
+
+
+def split_checks(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
+    def visit(body: n.Body, facts: Facts) -> Iterator[n.Node]:
+        for node in body:
+            split = _split(node, facts, context) if isinstance(node, n.Loop) else None
+            yield from split or [map_bodies_with_facts(node, facts, visit)]
+
+    return with_body(sdfg, visit(sdfg.body, context.facts))
+
+
+def _split(loop: n.Loop, facts: Facts, context: Context) -> n.Body | None:
+    nodes, aliasing, private = list(walk(loop.body)), context.aliasing, context.scopes.private[loop]
+    checks = [node for node in nodes if isinstance(node, n.Check)]
+    if any(check.condition is FALSE for check in checks):
+        return None  # What follows a conditional raise relies on it, and could not be skipped here.
+    if not checks or effects(loop).exits or loop.step not in (ONE, -ONE):
+        return None
+    if any(isinstance(node, n.Call | n.Return | n.While | n.Block) for node in nodes):
+        return None
+    [unchecked] = rewrite_nodes((loop,), lambda node: [] if isinstance(node, n.Check) else None)
+    assert isinstance(unchecked, n.Loop)
+    if isinstance(independence(unchecked, private, aliasing, facts), Obstacle):
+        return None
+    needed = _needed_by_checks(loop)
+    if not aliasing.overlapping(effects(loop).changes - private).isdisjoint(needed):
+        context.declined(loop, "its checks depend on what it writes")
+        return None
+
+    at, names = loop.position, context.names
+    failed = names.variable("failed", INT64)
+    start = n.Assign(failed, ops.number(0, INT64), position=at)
+    original = duplicate((loop,), private, names)
+    if not aliasing.is_visible(effects(loop)):
+        context.did(loop, "notes failed checks, and raises after the loop")
+        # A condition on rounded values could hold the second time, when the sums are spoilt.
+        surely = n.Check(FALSE, checks[0].exception, "a check failed in this loop", position=at)
+        again = n.Branch(ops.truth(failed), (*original, surely), position=at)
+        return start, *_noting((loop,), failed), again
+
+    [slim] = rewrite_nodes((loop,), lambda node: [] if _is_idle(node, needed) else None)
+    if any(expression_cost(e) > _DEAREST_VALIDATED for node in walk((slim,)) for e in inputs(node)):
+        context.declined(loop, "its checks would cost too much to run beforehand")
+        return None
+    context.did(loop, "is validated before it runs")
+    validation = duplicate(tuple(_noting((slim,), failed)), private, names)
+    return start, *validation, n.Branch(ops.truth(failed), original, (unchecked,), position=at)
+
+
+def _needed_by_checks(loop: n.Loop) -> set[Name]:
+    """All that decides whether a check in the loop fails."""
+    needed: set[Name] = set()
+    while True:
+        size = len(needed)
+        for node in walk((loop,)):
+            if isinstance(node, n.Check) or not _is_idle(node, needed):
+                needed |= own_effects(node).reads
+        if len(needed) == size:
+            return needed
+
+
+def _is_idle(node: n.Node, needed: set[Name]) -> bool:
+    done = effects(node)
+    return not done.interrupts and done.changes.isdisjoint(needed)
+
+
+def _may_guard_memory(condition: Expr) -> bool:
+    """Whether later subscripts may rely on a condition. Range facts come only from comparing ints."""
+    return any(
+        is_op(part, *ops.COMPARISONS) and part.args[0].type.is_integer for part in condition.walk()
+    )
+
+
+def _noting(body: n.Body, failed: Var) -> Iterator[n.Node]:
+    """The body with each check setting a flag, and skipping what relies on it."""
+    for place, node in enumerate(body):
+        if not isinstance(node, n.Check):
+            yield map_bodies(node, lambda inner: _noting(inner, failed))
+            continue
+        flag = ops.cast(ops.negate(node.condition), INT64)
+        yield n.Assign(failed, flag, "bitwise_or", position=node.position)
+        if _may_guard_memory(node.condition) or node.exception.endswith(":OverflowError"):
+            rest = tuple(_noting(body[place + 1 :], failed))
+            yield from [n.Branch(node.condition, rest, position=node.position)] if rest else []
+            return
