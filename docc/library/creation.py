@@ -8,12 +8,28 @@ import numpy as np
 from docc.errors import CompileError
 from docc.library import arrays
 from docc.library.context import Context
-from docc.library.conversions import as_ints, as_type, convert_for_store, in_64_bits, promote
-from docc.library.shapes import is_contiguous
-from docc.library.table import composite, method, primitive
-from docc.library.values import NdArray, Shape, Value, describe, items_of, shape_of
+from docc.library.conversions import (
+    as_flag,
+    as_ints,
+    as_type,
+    convert_for_store,
+    in_64_bits,
+    promote,
+)
+from docc.library.shapes import contiguity, is_contiguous, order_letter
+from docc.library.table import lookup, method, primitive
+from docc.library.values import (
+    NdArray,
+    RangeValue,
+    Shape,
+    Value,
+    describe,
+    items_of,
+    python_type,
+    shape_of,
+)
 from docc.sdfg import ops
-from docc.sdfg.expr import ONE, ZERO, Const, Expr, const
+from docc.sdfg.expr import ONE, TRUE, ZERO, Const, Expr, const
 from docc.sdfg.types import FLOAT64, HANDLE, INT, INT_MAX, UINT64, ScalarType
 
 
@@ -26,9 +42,9 @@ def as_shape(b: Context, shape: Value) -> Shape:
 
 def as_order(b: Context, order: Value, rank: int, like: NdArray | None = None) -> list[int]:
     """The axes, slowest first, that an `order` argument asks for."""
-    letter = str(b.constant(order, "order") or ("C" if like is None else "K")).upper()
-    if letter not in (("C", "F") if like is None else ("C", "F", "A", "K")):
-        b.fail(ValueError, "order must be one of 'C', 'F', 'A', or 'K'")
+    letter = order_letter(b, order, "C" if like is None else "K")
+    if like is None and letter in ("A", "K"):
+        b.fail(ValueError, "only 'C' or 'F' order is permitted")
     c_order = list(range(rank))
     if like is not None and letter == "K" and like.rank == rank:
         moving = like.moving_axes  # A broadcast axis has the smallest stride of all.
@@ -68,6 +84,10 @@ def operand(b: Context, value: Value) -> Expr | NdArray:
 
 def as_array(b: Context, value: Value, type: ScalarType | None = None) -> NdArray:
     """`np.asarray(value, type)`."""
+    if isinstance(value, RangeValue):
+        value = b.call(np.arange, value.start, value.stop, value.step)
+    elif lookup(converter := method("__array__", python_type(value))):
+        value = b.call(converter, value)
     if isinstance(value, NdArray):
         if type in (None, value.type):
             return value
@@ -121,8 +141,16 @@ def _nested_shape(b: Context, value: Value) -> Shape:
 
 
 def _new(
-    zeroed: bool, b: Context, shape: Value, dtype: Value = None, order: Value = "C"
+    zeroed: bool,
+    b: Context,
+    shape: Value,
+    dtype: Value = None,
+    order: Value = "C",
+    *,
+    device: Value = None,
+    like: Value = None,
 ) -> NdArray:
+    check_placement(b, device, like)
     extents = as_shape(b, shape)
     return arrays.allocate(b, extents, as_type(b, dtype), as_order(b, order, len(extents)), zeroed)
 
@@ -135,21 +163,29 @@ def _new_like(
     order: Value = "K",
     subok: Value = True,
     shape: Value = None,
+    *,
+    device: Value = None,
 ) -> NdArray:
+    check_placement(b, device)
     like = as_array(b, a)
     extents = like.shape if shape is None else as_shape(b, shape)
     type = like.type if dtype is None else as_type(b, dtype)
     return arrays.allocate(b, extents, type, as_order(b, order, len(extents), like), zeroed)
 
 
-primitive(np.empty, np.ndarray, samples=["np.empty((2, n)).shape", "np.ndarray(n, int).dtype"])(
-    partial(_new, False)
+primitive(np.empty, samples=["np.empty((2, n), device='cpu').shape"])(partial(_new, False))
+primitive(np.zeros, samples=["np.zeros(n, like=x)", "np.zeros((2, n), np.int8, 'F')"])(
+    partial(_new, True)
 )
-primitive(np.zeros, samples=["np.zeros(n)", "np.zeros((2, n), np.int8, 'F')"])(partial(_new, True))
 primitive(np.empty_like, samples=["np.empty_like(m).shape"])(partial(_new_like, False))
 primitive(np.zeros_like, samples=["np.zeros_like(m.T)", "np.zeros_like(k, float, shape=n)"])(
     partial(_new_like, True)
 )
+
+
+@primitive(np.ndarray, samples=["np.ndarray(n, int).dtype"])
+def ndarray(b: Context, shape: Value, dtype: Value = None, *, order: Value = None) -> NdArray:
+    return _new(False, b, shape, dtype, order)
 
 
 def _filled(b: Context, result: NdArray, fill_value: Value) -> NdArray:
@@ -162,11 +198,18 @@ def _filled(b: Context, result: NdArray, fill_value: Value) -> NdArray:
 
 @primitive(np.full, samples=["np.full((2, n), 1.5)", "np.full(3, n, np.float32)"])
 def full(
-    b: Context, shape: Value, fill_value: Value, dtype: Value = None, order: Value = "C"
+    b: Context,
+    shape: Value,
+    fill_value: Value,
+    dtype: Value = None,
+    order: Value = "C",
+    *,
+    device: Value = None,
+    like: Value = None,
 ) -> NdArray:
     value = operand(b, fill_value)
     dtype = _natural_type(value).dtype if dtype is None else dtype
-    return _filled(b, _new(False, b, shape, dtype, order), value)
+    return _filled(b, _new(False, b, shape, dtype, order, device=device, like=like), value)
 
 
 @primitive(np.full_like, samples=["np.full_like(k, 2.7)"])
@@ -178,23 +221,48 @@ def full_like(
     order: Value = "K",
     subok: Value = True,
     shape: Value = None,
+    *,
+    device: Value = None,
 ) -> NdArray:
-    return _filled(b, _new_like(False, b, a, dtype, order, subok, shape), fill_value)
+    return _filled(b, _new_like(False, b, a, dtype, order, subok, shape, device=device), fill_value)
 
 
-@composite(np.ones, samples=["np.ones((n, 2), np.int32)"])
-def ones(shape: Value, dtype: Value = None, order: Value = "C") -> Value:
-    return np.full(shape, 1.0, dtype, order)
+@primitive(np.ones, samples=["np.ones((n, 2), np.int32)"])
+def ones(
+    b: Context,
+    shape: Value,
+    dtype: Value = None,
+    order: Value = "C",
+    *,
+    device: Value = None,
+    like: Value = None,
+) -> NdArray:
+    return _filled(b, _new(False, b, shape, dtype, order, device=device, like=like), ONE)
 
 
-@composite(np.ones_like, samples=["np.ones_like(m)"])
+@primitive(np.ones_like, samples=["np.ones_like(m)"])
 def ones_like(
-    a: Value, dtype: Value = None, order: Value = "K", subok: Value = True, shape: Value = None
-) -> Value:
-    return np.full_like(a, 1, dtype, order, shape=shape)
+    b: Context,
+    a: Value,
+    dtype: Value = None,
+    order: Value = "K",
+    subok: Value = True,
+    shape: Value = None,
+    *,
+    device: Value = None,
+) -> NdArray:
+    return full_like(b, a, ONE, dtype, order, subok, shape, device=device)
 
 
-@primitive(np.array, samples=["np.array([1, 2.5, n])", "np.array([x, x])", "np.array(m.T, int)"])
+@primitive(
+    np.array,
+    samples=[
+        "np.array([1, 2.5, n])",
+        "np.array([x, x], order='F')",
+        "np.array(m.T, int, subok=True, ndmin=3)",
+        "np.array(range(n), copy=None)",
+    ],
+)
 def array(
     b: Context,
     object: Value,
@@ -202,46 +270,108 @@ def array(
     *,
     copy: Value = True,
     order: Value = "K",
+    subok: Value = False,
     ndmin: Value = ZERO,
+    like: Value = None,
 ) -> NdArray:
+    check_placement(b, None, like)
     type = None if dtype is None else as_type(b, dtype)
     source = object if isinstance(object, NdArray) else as_array(b, object, type)
-    letter = str(b.constant(order, "order") or "K").upper()
-    suits = type in (None, source.type) and (letter in "KA" or is_contiguous(b, source, letter))
-    wish = b.constant(copy, "copy")
-    if wish is False and not (suits and source is object):
-        b.fail(ValueError, "Unable to avoid copy while creating an array as requested.")
-    if not suits or (wish and source is object):
-        source = arrays.copy(b, source, as_order(b, letter, source.rank, source), type)
-    missing = b.constant(ndmin, "ndmin") - source.rank
+    is_new = isinstance(object, Expr) or items_of(object) is not None
+    letter, wish = order_letter(b, order, "K"), b.constant(copy, "copy")
+
+    def copied() -> NdArray:
+        if wish is not None and not wish:
+            b.fail(ValueError, "Unable to avoid copy while creating an array as requested.")
+        return arrays.copy(b, source, as_order(b, letter, source.rank, source), type)
+
+    must_copy = (wish is not None and bool(wish) != is_new) or type not in (None, source.type)
+    suits = TRUE if letter in ("K", "A") else contiguity(b, source, letter)
+    result: NdArray = copied() if must_copy else b.branch(suits, lambda: source, copied)
+    missing = b.constant(ndmin, "ndmin") - result.rank
     if missing <= 0:
-        return source
-    steps = (source.no_step,) * missing + source.steps
-    return source.view(shape=(ONE,) * missing + source.shape, steps=steps)
+        return result
+    steps = (result.no_step,) * missing + result.steps
+    return result.view(shape=(ONE,) * missing + result.shape, steps=steps)
 
 
-@composite(np.asarray, np.asanyarray, samples=["np.asarray(m)", "np.asarray((1, 2), float)"])
-def asarray(a: Value, dtype: Value = None, order: Value = None, *, copy: Value = None) -> Value:
-    return np.array(a, dtype, copy=copy, order=order)
+@primitive(np.asarray, np.asanyarray, samples=["np.asarray(m)", "np.asarray((1, 2), float)"])
+def asarray(
+    b: Context,
+    a: Value,
+    dtype: Value = None,
+    order: Value = None,
+    *,
+    device: Value = None,
+    copy: Value = None,
+    like: Value = None,
+) -> NdArray:
+    check_placement(b, device)
+    return array(b, a, dtype, copy=copy, order=order, like=like)
 
 
-@composite(np.copy, samples=["np.copy(m.T)", "np.copy(m, order='F')"])
-def copy_function(a: Value, order: Value = "K") -> Value:
-    return np.array(a, order=order)
+def _contiguous(
+    letter: str, b: Context, a: Value, dtype: Value = None, *, like: Value = None
+) -> NdArray:
+    return array(b, a, dtype, copy=None, order=letter, ndmin=ONE, like=like)
+
+
+primitive(
+    np.ascontiguousarray,
+    samples=[
+        "np.ascontiguousarray(m[:, :n])",
+        "np.ascontiguousarray(m[:, : n + 2])",
+        "np.ascontiguousarray(s, int)",
+    ],
+)(partial(_contiguous, "C"))
+primitive(np.asfortranarray, samples=["np.asfortranarray(m)", "np.asfortranarray(m.T)"])(
+    partial(_contiguous, "F")
+)
+
+
+@primitive(np.copy, samples=["np.copy(m.T)", "np.copy(m, order='F')"])
+def copy_function(b: Context, a: Value, order: Value = "K", subok: Value = False) -> NdArray:
+    return array(b, a, order=order)
 
 
 @primitive(method("copy"), samples=["m.T.copy()", "x[0].copy()"])
 def copy_method(b: Context, a: Expr | NdArray, order: Value = "C") -> Expr | NdArray:
-    return a if isinstance(a, Expr) else arrays.copy(b, a, as_order(b, order, a.rank, a))
+    return a if isinstance(a, Expr) else array(b, a, order=order_letter(b, order, "C"))
 
 
-@primitive(method("astype"), np.astype, samples=["m.T.astype(np.float32)", "x[0].astype(int)"])
+@primitive(
+    method("astype"),
+    samples=["m.T.astype(np.float32)", "x[0].astype(int)", "j.astype(float, 'C', 'safe')"],
+)
 def astype(
-    b: Context, a: Expr | NdArray, dtype: Value, order: Value = "K", *, copy: Value = True
+    b: Context,
+    a: Expr | NdArray,
+    dtype: Value,
+    order: Value = "K",
+    casting: Value = "unsafe",
+    subok: Value = True,
+    copy: Value = True,
 ) -> Expr | NdArray:
+    type = as_type(b, dtype)
+    check_cast(b, a.type, type, casting)
     if isinstance(a, Expr):
-        return ops.cast(in_64_bits(b, a), as_type(b, dtype))
-    return array(b, a, as_type(b, dtype).dtype, copy=b.constant(copy, "copy") or None, order=order)
+        return ops.cast(in_64_bits(b, a), type)
+    copies = as_flag(b, copy, "copy")
+    if order_letter(b, order, "K") == "A" and not copies and type is a.type:
+        dense = ops.any_of(contiguity(b, a, letter) for letter in "CF")
+        result: NdArray = b.branch(dense, lambda: a, lambda: arrays.copy(b, a))
+        return result
+    return array(b, a, type.dtype, copy=copies or None, order=order)
+
+
+@primitive(np.astype, samples=["np.astype(x, float, copy=False)"])
+def astype_function(
+    b: Context, x: Value, dtype: Value, /, *, copy: Value = True, device: Value = None
+) -> Expr | NdArray:
+    check_placement(b, device)
+    if not isinstance(x, NdArray | Expr) or x.type.weak:
+        b.fail(TypeError, "the input must be a NumPy array or scalar")
+    return astype(b, x, dtype, copy=copy)
 
 
 @primitive(method("fill"), samples=["(x.fill(2), x)"])

@@ -1,6 +1,5 @@
 """Elementwise functions that round or limit values."""
 
-
 import numpy as np
 
 from docc.library import arrays
@@ -183,7 +182,7 @@ def nan_to_num(
     if source.type.kind == "f" and copies:
         return cleaned(source)
     result = b.call(np.array, source) if copies else source
-    parts = {"f": [np.real], "c": [np.real, np.imag]}.get(source.type.kind, [])
+    parts = (np.real, np.imag)[: {"f": 1, "c": 2}.get(source.type.kind, 0)]
     for part in (b.call(component, result) for component in parts):
         arrays.assign(b, part, cleaned(part))
     return result if result.rank else b.define(result.first)

@@ -1,6 +1,6 @@
 """Views that rearrange axes, and reshaping, which gives a view where the strides allow one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -50,20 +50,21 @@ def rebind(
     strides: Shape,
     type: ScalarType | None = None,
     byte_offset: int = 0,
+    packed: bool = False,
 ) -> NdArray:
     """A view with its own descriptor, for what an index map cannot express."""
     same_axes = shape == array.shape
     moving = array.moving_axes if same_axes else []
     order = arrays.ones_first(shape, [a for a in range(len(shape)) if a not in moving] + moving)
     strides = tuple(map(b.simplify, strides))
-    packed = array.storage.array.packed
+    packed = packed or array.storage.array.packed
     unit_stride = not packed and (not order or strides[order[-1]] is ONE)
     target = Array(b.names.fresh(TEMPORARY), type or array.type, order, unit_stride, packed)
     b.emit(Bind((Binding(target, array.first, strides, byte_offset),)))
     return NdArray.of(Storage(target, shape, strides), array.writeable, whole=False)
 
 
-def reshape(b: Context, array: NdArray, shape: Shape) -> NdArray:
+def reshape(b: Context, array: NdArray, shape: Shape, may_copy: bool = True) -> NdArray:
     """Reshape in C order to a shape of the same size: a view just where NumPy gives one."""
     shape = tuple(map(b.simplify, shape))
     old = [axis for axis, extent in enumerate(array.shape) if b.simplify(extent) is not ONE]
@@ -90,7 +91,13 @@ def reshape(b: Context, array: NdArray, shape: Shape) -> NdArray:
     def otherwise() -> NdArray:
         if any(len(sources) > 1 < len(targets) for sources, targets in groups):
             # Extents that happen to be equal may still allow a view. NumPy decides.
-            return host.view_call(b, np.reshape, array, [shape], shape)
+            view = host.ArrayResult(array.type, shape, base=array)
+            options = {} if may_copy else {"copy": const(False)}
+            [decided] = host.call(b, np.reshape, (array, shape), options, [view])
+            assert isinstance(decided, NdArray)
+            return decided
+        if not may_copy:
+            b.fail(ValueError, "Unable to avoid creating a copy while reshaping.")
         return reshape(b, arrays.copy(b, array), shape)
 
     empty = [ops.equal(extent, 0) for extent in array.shape]
@@ -170,38 +177,70 @@ def _reversed_axes(array: NdArray) -> NdArray:
     return permute(array, range(array.rank - 1, -1, -1))
 
 
-def _in_reading_order(b: Context, array: NdArray, order: Value) -> tuple[NdArray, bool]:
-    """A view whose C order is the array's `order`, and whether that is Fortran's."""
-    letter = str(b.constant(order, "order") or "C").upper()
+def order_letter(b: Context, order: Value, default: str) -> str:
+    letter = str(b.constant(order, "order") or default).upper()
+    if letter not in ("C", "F", "A", "K"):
+        b.fail(ValueError, "order must be one of 'C', 'F', 'A', or 'K'")
+    return letter
+
+
+def only_fortran(b: Context, array: NdArray) -> Expr:
+    """Whether the order 'A' means Fortran's."""
+    return ops.all_of([contiguity(b, array, "F"), ops.negate(contiguity(b, array, "C"))])
+
+
+def _in_reading_order(
+    b: Context, array: NdArray, order: Value, action: Callable[[NdArray, bool], NdArray]
+) -> NdArray:
+    """Act on a view whose C order is the array's `order`, and on whether that is Fortran's."""
+    letter = order_letter(b, order, "C")
     if letter == "K":
         moving = array.moving_axes
         if len(moving) < sum(extent is not ONE for extent in array.shape):
             raise CompileError("order='K' on a broadcast array is not supported", "Use order='C'.")
-        return permute(array, [a for a in range(array.rank) if a not in moving] + moving), False
-    if letter not in ("C", "F", "A"):
-        b.fail(ValueError, "order must be one of 'C', 'F', 'A', or 'K'")
-    only_fortran = is_contiguous(b, array, "F") and not is_contiguous(b, array, "C")
-    fortran = letter == "F" or (letter == "A" and only_fortran)
-    return _reversed_axes(array) if fortran else array, fortran
-
-
-@primitive(np.reshape, samples=["np.reshape(m, -1)", "np.reshape(t, (3, -1), order='F')"])
-def reshape_function(b: Context, a: Value, shape: Value, order: Value = "C") -> NdArray:
-    array: NdArray = b.call(np.asarray, a)
-    extents = resolve_shape(b, array, shape)
-    source, fortran = _in_reading_order(b, array, order)
-    return (
-        _reversed_axes(reshape(b, source, extents[::-1]))
-        if fortran
-        else reshape(b, source, extents)
+        still = [axis for axis in range(array.rank) if axis not in moving]
+        return action(permute(array, still + moving), False)
+    result: NdArray = b.branch(
+        only_fortran(b, array) if letter == "A" else const(letter == "F"),
+        lambda: action(_reversed_axes(array), True),
+        lambda: action(array, False),
     )
+    return result
+
+
+@primitive(
+    np.reshape,
+    samples=["np.reshape(m, -1)", "np.reshape(t, (3, -1), order='F')", "np.reshape(m, 20, 'A')"],
+)
+def reshape_function(
+    b: Context, a: Value, shape: Value, order: Value = "C", *, copy: Value = None
+) -> NdArray:
+    array: NdArray = b.call(np.asarray, a)
+    if order_letter(b, order, "C") == "K":
+        b.fail(ValueError, "order 'K' is not permitted for reshaping")
+    extents, wish = resolve_shape(b, array, shape), b.constant(copy, "copy")
+
+    def reshaped(source: NdArray, fortran: bool) -> NdArray:
+        source = arrays.copy(b, source) if wish else source
+        result = reshape(b, source, extents[::-1] if fortran else extents, wish is not False)
+        return _reversed_axes(result) if fortran else result
+
+    return _in_reading_order(b, array, order, reshaped)
 
 
 @primitive(
     method("reshape"), samples=["m.reshape(2, -1)", "m.T.reshape(-1)", "t[:, ::2].reshape(6, 5)"]
 )
-def reshape_method(b: Context, a: Value, *shape: Value, order: Value = "C") -> NdArray:
-    return reshape_function(b, a, shape[0] if len(shape) == 1 else shape, order)
+def reshape_method(
+    b: Context, a: Value, *shape: Value, order: Value = "C", copy: Value = None
+) -> NdArray:
+    if not shape:
+        b.fail(TypeError, "reshape() takes a shape")
+    return reshape_function(b, a, shape[0] if len(shape) == 1 else shape, order, copy=copy)
+
+
+def _flat_copy(b: Context, array: NdArray) -> NdArray:
+    return reshape(b, arrays.copy(b, array), (product(array.shape),)).view(whole=True)
 
 
 @primitive(
@@ -210,21 +249,23 @@ def reshape_method(b: Context, a: Value, *shape: Value, order: Value = "C") -> N
     samples=["m.ravel()", "np.ravel(m.T)", "m.T.ravel('K')", "x[::2].ravel()"],
 )
 def ravel(b: Context, a: Value, order: Value = "C") -> NdArray:
-    source, _ = _in_reading_order(b, b.call(np.asarray, a), order)
-    size = (product(source.shape),)
-    result: NdArray = b.branch(
-        contiguity(b, source, "C"),
-        lambda: rebind(b, source, size, (_unit(source),)) if source.rank != 1 else source.view(),
-        lambda: flatten(b, source),
-    )
-    return result
+    def flat(source: NdArray, _: bool) -> NdArray:
+        size = (product(source.shape),)
+        result: NdArray = b.branch(
+            contiguity(b, source, "C"),
+            lambda: (
+                source.view() if source.rank == 1 else rebind(b, source, size, (_unit(source),))
+            ),
+            lambda: _flat_copy(b, source),
+        )
+        return result
+
+    return _in_reading_order(b, b.call(np.asarray, a), order, flat)
 
 
 @primitive(method("flatten"), samples=["m.flatten()", "m.flatten('F')"])
 def flatten(b: Context, a: Value, order: Value = "C") -> NdArray:
-    source, _ = _in_reading_order(b, b.call(np.asarray, a), order)
-    result = reshape(b, arrays.copy(b, source), (product(source.shape),))
-    return result.view(whole=True, epoch=b.epoch)
+    return _in_reading_order(b, b.call(np.asarray, a), order, lambda view, _: _flat_copy(b, view))
 
 
 @primitive(np.transpose, attribute("T"), samples=["m.T", "np.transpose(t, (1, -1, 0))"])
