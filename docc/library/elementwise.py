@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from docc.errors import CompileError
 from docc.library.context import Context
 from docc.library.conversions import promote
 from docc.library.creation import as_array, operand
@@ -119,29 +118,6 @@ def sinc(x: Value) -> Value:
     return np.sin(nonzero) / nonzero
 
 
-def _horner(coefficients: Value, x: Value) -> Value:
-    result = np.zeros_like(x, np.result_type(x, coefficients))
-    for coefficient in coefficients:
-        result *= x
-        result += coefficient
-    return result[()] if result.ndim == 0 else result
-
-
-@primitive(
-    np.polyval, samples=["np.polyval([1, -2, 3], f)", "np.polyval(k, m)", "np.polyval(x, s)"]
-)
-def polyval(b: Context, p: Value, x: Value) -> Value:
-    coefficients, points = as_array(b, p), as_array(b, x)
-    if coefficients.rank != 1:
-        raise CompileError("polyval() takes one vector of coefficients", "Loop over the columns.")
-    if items_of(p) is None:
-        return b.call(_horner, coefficients, points)
-    result = b.call(np.zeros_like, points)  # Written out, so that it is one pass over the points.
-    for coefficient in b.sequence(coefficients):
-        result = b.call(np.add, b.call(np.multiply, result, points), coefficient)
-    return result
-
-
 @composite(
     np.unwrap,
     samples=["np.unwrap(x * 9)", "np.unwrap(k * 3, period=4)", "np.unwrap(m * 9, 5, axis=0)"],
@@ -165,14 +141,16 @@ def unwrap(
     np.piecewise,
     samples=[
         "np.piecewise(x, [x < 0, x > 1], [-1, lambda v: v * v, np.cos])",
-        "np.piecewise(m, m > 0, [lambda v, c: v + c], n)",
+        "np.piecewise(x, p, [lambda v, c: v + c], n)",
     ],
 )
 def piecewise(
     b: Context, x: Value, condlist: Value, funclist: Value, *args: Value, **keywords: Value
 ) -> NdArray:
     points, pieces = as_array(b, x), b.sequence(funclist)
-    is_single = isinstance(condlist, NdArray | Expr) and len(shape_of(condlist)) <= points.rank
+    first = (items_of(condlist) or [None])[0]
+    holds_scalars = len(shape_of(condlist)) == 1 or isinstance(first, Expr)
+    is_single = isinstance(condlist, Expr) or (holds_scalars and points.rank > 0)
     masks = [
         b.call(np.asarray, mask, bool)
         for mask in ([condlist] if is_single else b.sequence(condlist))

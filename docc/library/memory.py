@@ -117,10 +117,10 @@ def _reinterpreted(b: Context, array: NdArray, type: ScalarType) -> NdArray:
         "m.view()",
         "m.T.view(np.int64)",
         "z.view(float)",
-        "m[:, 1:].view(complex)",
+        "m[:, 1:].view(complex) * 2",
         "spd.view(dtype=complex)",
         "j.view(np.uint8)",
-        "f[1:].view(np.int64)",
+        "f[1:].view(np.int64) + 1",
         "f[0].view(np.uint32)",
     ],
 )
