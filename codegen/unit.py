@@ -17,7 +17,7 @@ from docc.codegen.statements import Statements
 from docc.sdfg import StructuredSDFG
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import Name, body_effects, views_of
-from docc.sdfg.expr import ONE, Expr, Var
+from docc.sdfg.expr import ONE, Expr, Op, Var
 from docc.sdfg.text import declaration
 from docc.sdfg.traverse import operands, walk
 from docc.sdfg.types import Array
@@ -139,11 +139,12 @@ class Unit:
         self.functions: list[Function] = []
         self.headers = {"scalar", "values"}
         held = (part for node in (sdfg.parameters, *walk(sdfg.body)) for part in operands(node))
-        types = {
-            e.type for part in held for e in (part.walk() if isinstance(part, Expr) else [part])
-        }
-        if any(type.kind == "c" for type in types):
-            self.headers.add("complex")
+        for part in held:
+            for inner in part.walk() if isinstance(part, Expr) else [part]:
+                if inner.type.kind == "c":
+                    self.headers.add("complex")
+                if isinstance(inner, Op) and "::" in inner.name:  # `space::name` is in space.h
+                    self.headers.add(inner.name.partition("::")[0])
 
     def main_function(self) -> Function:
         statements = Statements(self)
