@@ -12,7 +12,8 @@ from docc.sdfg.types import INT
 _CHEAP = frozenset(
     "add subtract multiply negative absolute minimum maximum fmin fmax select cast and or not less "
     "less_equal equal not_equal bitwise_and bitwise_or bitwise_xor invert left_shift right_shift "
-    "floor ceil trunc rint sign real imag conjugate make_complex isnan isinf isfinite copysign".split()
+    "floor ceil trunc rint sign real imag conjugate make_complex isnan isinf isfinite "
+    "copysign".split()
 )
 _MODERATE = {"divide": 6, "sqrt": 8, "reciprocal": 6, "floor_divide": 12, "remainder": 12}
 _LIBRARY_FUNCTION = 24

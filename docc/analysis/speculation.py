@@ -56,7 +56,7 @@ class Precondition:
         difference = condition.args[0] - condition.args[1]
         terms = terms_of(difference)[0]
         # Keep the symbols that say most: extents before plain integers, and the earliest of those.
-        for symbol in sorted(self.symbols[::-1], key=lambda symbol: symbol.range[0] >= 0):
+        for symbol in reversed(sorted(self.symbols, key=lambda symbol: symbol.range[0] < 0)):  # noqa: C413
             if abs(terms.get(symbol, 0)) == 1:
                 value = symbol - difference * terms[symbol]
                 if symbol not in value.variables:

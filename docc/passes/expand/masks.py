@@ -47,7 +47,7 @@ def masks_to_predicates(sdfg: StructuredSDFG, context: Context) -> StructuredSDF
 
 
 def _predicated(node: n.Node, mask: n.Nonzero, context: Context) -> n.Node | None:
-    """The node over the mask's whole domain, if it sees only the coordinates of what is selected."""
+    """The node over the mask's whole domain, if it sees only the selected coordinates."""
     if not isinstance(node, n.Elementwise | n.Reduce):
         return None
     field = "axes" if isinstance(node, n.Elementwise) else "reduced"

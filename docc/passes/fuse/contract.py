@@ -1,6 +1,7 @@
 """Shrinks a temporary array to the part that one iteration uses, down to a scalar."""
 
 from collections.abc import Callable
+from functools import partial
 
 from docc.analysis.accesses import accesses
 from docc.passes.base import Context, with_body
@@ -74,6 +75,10 @@ def _as_scalar(allocation: n.Allocate, users: n.Body, context: Context) -> n.Bod
     )
 
 
+def _without_axis(smaller: Array, axis: int, load: Load) -> Load:
+    return Load(smaller, load.args[:axis] + load.args[axis + 1 :])
+
+
 def _sunk(
     allocation: n.Allocate, loop: n.Loop, in_place: set[Array], context: Context
 ) -> n.Loop | None:
@@ -92,12 +97,6 @@ def _sunk(
             smaller = updated(array, order=order)
             in_place.add(smaller)
             shape = allocation.shape[:axis] + allocation.shape[axis + 1 :]
-            body = _with_loads(
-                loop.body,
-                array,
-                lambda load, axis=axis, smaller=smaller: Load(
-                    smaller, load.args[:axis] + load.args[axis + 1 :]
-                ),
-            )  # type: ignore[misc]
+            body = _with_loads(loop.body, array, partial(_without_axis, smaller, axis))
             return updated(loop, body=(updated(allocation, array=smaller, shape=shape), *body))
     return None

@@ -180,21 +180,14 @@ def _operands(found: _Sum, row: Var, shift: Expr) -> list[tuple[Load, Load, Expr
         varying = sorted(
             (p for p in parts if indices & p.variables), key=lambda p: column in p.variables
         )
-        match varying:
-            case [Load() as left, Load() as right] if (
-                left.variables & indices,
-                right.variables & indices,
-            ) == ({row, k}, {k, column}):
-                if not all(
-                    is_strided(load, [row, column, k]) and len(load.loads) == 1
-                    for load in (left, right)
-                ):
-                    return []
-            case _:
-                return []
+        loads = [part for part in varying if isinstance(part, Load) and len(part.loads) == 1]
+        if loads != varying or [indices & x.variables for x in loads] != [{row, k}, {k, column}]:
+            return []
+        if not all(is_strided(load, [row, column, k]) for load in loads):
+            return []
         scale: Expr = ops.number(-1 if negative else 1, type)
         for part in parts:
             if part not in varying:
                 scale = ops.apply("multiply", [scale, part], type)
-        operands.append((left, right, scale))
+        operands.append((loads[0], loads[1], scale))
     return operands

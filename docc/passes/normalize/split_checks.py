@@ -88,7 +88,7 @@ def _is_idle(node: n.Node, needed: set[Name]) -> bool:
 
 
 def _may_guard_memory(condition: Expr) -> bool:
-    """Whether later subscripts may rely on a condition. Range facts come only from comparing ints."""
+    """Whether later subscripts may rely on a condition: range facts come from comparing ints."""
     return any(
         is_op(part, *ops.COMPARISONS) and part.args[0].type.is_integer for part in condition.walk()
     )

@@ -49,10 +49,12 @@ class _Lanes:
     def update(
         self, count: int, value: Callable[[n.Reduction, Array, Var], Expr], combines: bool
     ) -> n.Map:
-        return self.each_lane(count, lambda lane: [
-            n.Assign(Load(array, [lane]), value(r, array, lane), r.combine * combines, position=self.at)
-            for r, array in self.arrays.items()
-        ])  # fmt: skip
+        def statements(lane: Var) -> Iterable[n.Node]:
+            for r, array in self.arrays.items():
+                element, combine = Load(array, [lane]), r.combine if combines else ""
+                yield n.Assign(element, value(r, array, lane), combine, position=self.at)
+
+        return self.each_lane(count, statements)
 
     def folds(self, width: int, down_to: int) -> n.Body:
         if width == down_to:

@@ -1,6 +1,7 @@
 """Puts the value of an unnamed scalar into the one statement that uses it."""
 
 from collections import Counter
+from functools import partial
 
 from docc.passes.base import Context, with_body
 from docc.sdfg import StructuredSDFG, ops
@@ -24,12 +25,10 @@ def forward_scalars(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
         available: dict[Var, tuple[int, Expr]] = {}
         for place, node in enumerate(body):
             if isinstance(node, n.Assign | n.Branch):
-                for variable in sorted(own_effects(node).reads & available.keys(), key=repr):
+                for variable in [v for v in available if v in own_effects(node).reads]:
                     origin, value = available.pop(variable)
                     if _may_take(node, variable, value):
-                        node = map_operands(
-                            node, lambda e, v={variable: value}: ops.substitute(e, v)
-                        )  # type: ignore[misc]
+                        node = map_operands(node, partial(ops.substitute, values={variable: value}))
                         del kept[origin]
             kept[place] = node
             for variable, (_, value) in list(available.items()):
