@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from docc.sdfg import ops
 from docc.sdfg.expr import (
     FALSE,
+    ONE,
     TRUE,
     Const,
     Expr,
@@ -218,8 +219,22 @@ class Facts:
             if self.proves(expr):
                 return TRUE
             return FALSE if self.proves(ops.negate(expr)) else expr
+        if expr.type is INT and is_op(expr, "multiply"):
+            return product(f for f in expr.args if not self._is_idle_broadcast(f, expr.args))
         if expr.type is INT and is_op(expr, "minimum", "maximum"):
             for small, large in (expr.args, expr.args[::-1]):
                 if self.non_negative(large - small):
                     return small if is_op(expr, "minimum") else large
         return expr
+
+    def _is_idle_broadcast(self, factor: Expr, factors: tuple[Expr, ...]) -> bool:
+        """In `i * int(n != 1)` with `0 <= i < n`, the flag is zero only where `i` is."""
+        if not (is_op(factor, "cast") and is_op(factor.args[0], "not_equal")):
+            return False
+        extent, one = factor.args[0].args
+        return one is ONE and any(
+            other in self.depths
+            and self.non_negative(other)
+            and self.non_negative(extent - other - 1)
+            for other in factors
+        )

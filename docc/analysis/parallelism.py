@@ -25,6 +25,8 @@ def independence(
 ) -> tuple[n.Reduction, ...] | Obstacle:
     """The reductions that are all that links a loop's iterations, or what else does."""
     done = effects(loop)
+    if loop.cold:
+        return Obstacle("it runs only to raise an exception")
     if done.may_leave:
         return Obstacle("it may raise, call NumPy or end early")
     reductions: list[n.Reduction] = []

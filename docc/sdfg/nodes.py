@@ -237,6 +237,8 @@ class Loop(Node):
     step: Expr = ONE
     #: Whether the user has promised, with `docc.prange`, that the iterations are independent.
     asserted_independent: bool = field(default=False, kw_only=True)
+    #: Whether it runs only on the way to an exception, and is not worth optimising.
+    cold: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True, eq=False)

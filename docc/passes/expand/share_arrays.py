@@ -52,7 +52,12 @@ class _Sharing:
     ) -> object:
         """What decides the values that a node defines; None unless it alone defines them."""
         done = effects(node)
-        copies_a_count = isinstance(node, n.Assign) and isinstance(node.value, Var)
+        # Sizes and slice bounds: once they are the same, so are the shapes made of them.
+        copies_a_count = (
+            isinstance(node, n.Assign)
+            and isinstance(node.value, Var | Load)
+            and node.value.type.is_integer
+        )
         if not (copies_a_count or isinstance(node, n.Elementwise | n.Reduce | n.Nonzero)):
             return None
         layouts: list[object] = []

@@ -53,7 +53,7 @@ def _split(loop: n.Loop, facts: Facts, context: Context) -> n.Body | None:
     at, names = loop.position, context.names
     failed = names.variable("failed", INT64)
     start = n.Assign(failed, ops.number(0, INT64), position=at)
-    original = duplicate((loop,), private, names)
+    original = rewrite_nodes(duplicate((loop,), private, names), _as_cold)
     if not aliasing.is_visible(effects(loop)):
         context.did(loop, "notes failed checks, and raises after the loop")
         # A condition on rounded values could hold the second time, when the sums are spoilt.
@@ -68,6 +68,13 @@ def _split(loop: n.Loop, facts: Facts, context: Context) -> n.Body | None:
     context.did(loop, "is validated before it runs")
     validation = duplicate(tuple(_noting((slim,), failed)), private, names)
     return start, *validation, n.Branch(ops.truth(failed), original, (unchecked,), position=at)
+
+
+def _as_cold(node: n.Node) -> list[n.Node] | None:
+    if not isinstance(node, n.Loop):
+        return None
+    bounds = node.index, node.start, node.stop
+    return [n.Loop(*bounds, node.body, node.step, cold=True, position=node.position)]
 
 
 def _needed_by_checks(loop: n.Loop) -> set[Name]:

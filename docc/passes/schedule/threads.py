@@ -6,11 +6,12 @@ gives the same bits with any number of threads.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from docc.analysis.cost import trip_count, work
 from docc.passes.base import Context, with_body
 from docc.passes.expand.to_maps import nest
-from docc.passes.loops import duplicate
+from docc.passes.loops import duplicate, is_innermost
 from docc.passes.schedule.partials import Location, always, has_array_reduction, redirect
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
@@ -28,28 +29,33 @@ _FEWEST_ITERATIONS = 8
 
 
 def assign_threads(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
-    def visit(body: n.Body) -> Iterator[n.Node]:
+    def visit(body: n.Body, indices: frozenset[Var]) -> Iterator[n.Node]:
         for node in body:
+            inner = indices | {node.index} if isinstance(node, n.Loop) else indices
+            descend = partial(visit, indices=inner)
             if isinstance(node, n.MatMul):
                 yield updated(node, threaded=True)
-            elif not isinstance(node, n.Map) or not _suits_threads(node, context):
-                yield map_bodies(node, visit)
+            elif not isinstance(node, n.Map) or not _suits_threads(node, indices, context):
+                yield map_bodies(node, descend)
             elif node.reductions:
                 context.did(node, "is reduced in chunks, on threads when it is large enough")
-                yield from _chunked(node, context, map_bodies(node, visit))
+                yield from _chunked(node, context, map_bodies(node, descend))
             else:
                 context.did(node, "runs on threads when it is large enough")
                 yield updated(node, threads=n.Threads(_worthwhile(node), _is_uneven(node)))
 
-    return with_body(sdfg, visit(sdfg.body))
+    return with_body(sdfg, visit(sdfg.body, frozenset()))
 
 
 def _worthwhile(loop: n.Map) -> Expr:
     return ops.less_equal(THREAD_THRESHOLD, work(loop))
 
 
-def _suits_threads(loop: n.Map, context: Context) -> bool:
+def _suits_threads(loop: n.Map, outer_indices: frozenset[Var], context: Context) -> bool:
     trips = trip_count(loop)
+    # One row of a triangle is long enough only if the triangle would not fit in memory.
+    if is_innermost(loop) and not outer_indices.isdisjoint(trips.variables):
+        return False
     has_inner = any(isinstance(node, n.Map | n.MatMul) for node in walk(loop.body))
     too_few = isinstance(trips, Const) and trips.value < _FEWEST_ITERATIONS and has_inner
     copyable = all(
@@ -149,14 +155,14 @@ def _chunked(loop: n.Map, context: Context, unchunked: n.Map) -> n.Body:
     begin = loop.start + chunk * size
     part = updated(loop, start=begin, stop=ops.minimum(begin + size, loop.stop))
     steps = (
-        *(node for partial in partials.values() for node in partial.start),
-        *redirect((part,), {reduction: partial.place for reduction, partial in partials.items()}),
-        *(node for partial in partials.values() for node in partial.save),
+        *(node for own in partials.values() for node in own.start),
+        *redirect((part,), {reduction: own.place for reduction, own in partials.items()}),
+        *(node for own in partials.values() for node in own.save),
     )
-    combines = tuple(node for partial in partials.values() for node in partial.combine(each))
+    combines = tuple(node for own in partials.values() for node in own.combine(each))
     chunked = (
         n.Assign(size, ops.ceil_divide(trips, count), position=at),
-        *(partial.allocate for partial in partials.values()),
+        *(own.allocate for own in partials.values()),
         n.Map(
             chunk,
             ZERO,

@@ -1,0 +1,81 @@
+import numpy as np
+
+from docc.sdfg import nodes as n
+from support.inspection import Optimised
+
+BEFORE, AFTER = "py3.1.pre-fusion", "py3.2.post-fusion"
+rng = np.random.default_rng(0)
+
+
+def test_waxpby_is_one_threaded_vector_loop_without_a_temporary():
+    def waxpby(alpha, x, beta, y, w):
+        w[:] = alpha * x + beta * y
+
+    result = Optimised(waxpby, 2.0, rng.random(99_999), 3.0, rng.random(99_999), np.empty(99_999))
+    assert len(result.nodes(n.Map, BEFORE)) == 2
+    [loop] = result.nodes(n.Map)
+    assert loop.threads and loop.simd
+    assert not result.nodes(n.Allocate)
+
+
+def test_the_reference_target_fuses_nothing():
+    result = Optimised(lambda x: (x + 1.0) * 2.0, rng.random(9), target="none")
+    assert len(result.nodes(n.Map)) == 2
+    assert not any(loop.threads or loop.simd for loop in result.nodes(n.Map))
+
+
+def test_a_store_that_overlaps_its_right_side_keeps_the_temporary():
+    def f(a):
+        a[1:] = 0.5 * (a[1:] + a[:-1])
+
+    result = Optimised(f, rng.random(99_999))
+    assert len(result.heap_arrays()) == 1
+    assert "different iterations" in result.refusals("fuse_maps")
+
+
+def test_a_softmax_is_one_pass_with_one_row_of_scratch():
+    def softmax(x):
+        e = np.exp(x - x.max(axis=1, keepdims=True))
+        return e / e.sum(axis=1, keepdims=True)
+
+    result = Optimised(softmax, rng.random((300, 70)))
+    assert len(result.top_level(n.Map, AFTER)) == 1
+    assert sorted(array.rank for array in result.heap_arrays()) == [1, 2]
+
+
+def test_a_map_waits_for_the_reduction_that_it_uses():
+    result = Optimised(lambda x: x / x.sum(), rng.random(99))
+    assert len(result.top_level(n.Map, AFTER)) == 2
+
+
+def test_nests_in_different_memory_orders_are_fused():
+    def f(a, out):
+        out[:] = a * 2.0
+
+    assert not Optimised(f, np.asfortranarray(rng.random((8, 9))), np.empty((8, 9))).heap_arrays()
+
+
+def test_swapped_buffers_are_known_to_be_apart():
+    def f(u, v, steps):
+        for _ in range(steps):
+            v[1:-1] = 0.5 * (u[:-2] + u[2:])
+            u, v = v, u
+        return u
+
+    assert not Optimised(f, rng.random(99), rng.random(99), 5).heap_arrays()
+
+
+def test_products_with_one_matrix_make_one_pass_over_it():
+    result = Optimised(lambda a, x: (a @ x) @ a, rng.random((2003, 130)), rng.random(130))
+    assert len([m for m in result.top_level(n.Map, AFTER) if m.reductions]) == 1
+    assert result.fired("unroll_and_jam")
+
+
+def test_an_array_that_is_used_across_iterations_is_not_contracted():
+    def f(a):
+        running = np.zeros(len(a))
+        for i in range(1, len(a)):
+            running[i] = running[i - 1] + a[i]
+            a[i] = running[i]
+
+    assert len(Optimised(f, rng.random(99)).heap_arrays()) == 1

@@ -1,0 +1,117 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import docc
+from docc.sdfg import nodes as n
+from support.inspection import Optimised
+
+rng = np.random.default_rng(0)
+
+
+def test_only_openmp_has_threads():
+    def threaded(target):
+        result = Optimised(lambda x: x + 1.0, rng.random(9), target=target)
+        return any(loop.threads for loop in result.nodes(n.Map))
+
+    assert threaded("openmp") and not threaded("sequential")
+
+
+def test_reductions_give_the_same_bits_with_any_number_of_threads(tmp_path):
+    script = tmp_path / "sums.py"
+    script.write_text(
+        "import docc, numpy as np\n"
+        "@docc.program\n"
+        "def sums(a):\n"
+        "    return a.sum(), a.sum(axis=0)\n"
+        "total, columns = sums(np.random.default_rng(0).standard_normal((100_003, 37)))\n"
+        "print(total.hex(), columns.tobytes().hex())\n"
+    )
+    outputs = {
+        subprocess.check_output(
+            [sys.executable, script], env={**os.environ, "OMP_NUM_THREADS": count}
+        )
+        for count in ("1", "2", "5")
+    }
+    assert len(outputs) == 1
+
+
+def test_a_sum_is_right_at_every_length():
+    total = docc.program(lambda x: (x.sum(), x.max(initial=-1.0)))
+    for length in range(70):
+        x = np.arange(length, dtype=np.float64)
+        assert total(x) == (x.sum(), x.max(initial=-1.0))
+
+
+def test_a_histogram_loop_gets_private_bins():
+    def f(codes):
+        counts = np.zeros(16, dtype=np.int64)
+        for code in codes:
+            counts[code % 16] += 1
+        return counts
+
+    result = Optimised(f, rng.integers(0, 999, 500_001))
+    assert any("partials" in node.array.name for node in result.nodes(n.Allocate))
+
+
+def test_a_branch_becomes_a_select():
+    def f(x, out):
+        for i in range(len(x)):
+            if x[i] > 0.5:
+                out[i] = x[i]
+
+    result = Optimised(f, rng.random(99), np.zeros(99))
+    assert not result.nodes(n.Branch)
+
+
+def test_a_branch_that_guards_an_access_stays():
+    def f(x, out):
+        for i in range(len(x)):
+            if i > 0:
+                out[i] = x[i - 1]
+
+    assert Optimised(f, rng.random(99), np.zeros(99)).nodes(n.Branch)
+
+
+def column_norms(a, out):
+    for j in range(a.shape[1]):
+        total = 0.0
+        for i in range(a.shape[0]):
+            total += a[i, j] ** 2
+        out[j] = np.sqrt(total)
+
+
+@pytest.mark.parametrize("columns", [3, 256, 777])
+def test_a_map_over_columns_is_sunk(columns):
+    assert Optimised(column_norms, rng.random((301, columns)), np.zeros(columns)).fired("sink_maps")
+
+
+def test_a_nest_in_memory_order_is_left_alone():
+    result = Optimised(column_norms, rng.random((50, 40)).T, np.zeros(50))
+    assert not result.fired("sink_maps") and not result.fired("unroll_and_jam")
+
+
+def test_iterations_that_collide_across_lanes_are_not_jammed():
+    def f(p, q):
+        out = np.zeros(len(p) + len(q))
+        for i in range(len(p)):
+            for j in range(len(q)):
+                out[i + j] += p[i] * q[j]
+        return out
+
+    assert not Optimised(f, rng.random(2000), rng.random(900)).fired("unroll_and_jam")
+
+
+def test_buffers_are_freed_after_their_last_use_and_small_ones_are_on_the_stack():
+    def f(x):
+        weights = np.array([0.25, 0.5])
+        first = x[::-1] + x
+        second = first[::-1] * first
+        return second[::-1] * second * weights[len(x) % 2]
+
+    result = Optimised(f, rng.random(99))
+    assert [node.array.name for node in result.nodes(n.Free)] == ["first"]
+    assert "weights" not in [array.name for array in result.heap_arrays()]
