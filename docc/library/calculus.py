@@ -1,6 +1,5 @@
 """Differences, integrals, interpolation and convolution of sampled functions."""
 
-
 import numpy as np
 
 from docc.library import arrays, indexing
@@ -15,7 +14,7 @@ from docc.library.table import composite, primitive
 from docc.library.ufuncs import scalar_operation
 from docc.library.values import NdArray, Value
 from docc.sdfg import ops
-from docc.sdfg.expr import ONE, ZERO, Expr, const, product
+from docc.sdfg.expr import ONE, ZERO, Expr, const
 from docc.sdfg.nodes import Loop
 from docc.sdfg.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT
 
@@ -259,10 +258,7 @@ def interp(
     b.check(
         ops.equal(xp.shape[0], fp.shape[0]), ValueError, "fp and xp are not of the same length."
     )
-    nothing_to_do = ops.equal(product(x.shape), 0)
-    b.check(
-        ops.any_of([ops.less(0, xp.shape[0]), nothing_to_do]), ValueError, "there are no samples"
-    )
+    b.check(ops.less(0, xp.shape[0]), ValueError, "array of sample points is empty")
     if period is not None:
         (x, xp, fp), left, right = b.call(_wrapped, x, xp, fp, period), None, None
     xp, fp = as_array(b, xp, FLOAT64), as_array(b, fp, promote(fp.type, FLOAT64))

@@ -177,4 +177,16 @@ def einsum(
         fortran = all(is_contiguous(b, array, "F") for array in operands)
         letter = "F" if fortran and any(array.rank > 1 for array in operands) else "C"
     total = _Sum(b, terms, _sum_type(b, operands, out, dtype, casting))
-    return deliver(b, total.evaluate(output, as_order(b, letter, len(output))), out)
+    result = total.evaluate(output, as_order(b, letter, len(output)))
+    if not output and out is None and _gives_0d_array(inputs, b.constant(optimize, "optimize")):
+        return as_array(b, result)
+    return deliver(b, result, out)
+
+
+def _gives_0d_array(inputs: list[list[int]], optimize: Any) -> bool:
+    """An optimised total is a scalar or a 0-d array, by the routine that NumPy ends with."""
+    labels = sorted({label for own in inputs for label in own})
+    probes: list[Any] = []
+    for own in inputs if optimize else ():
+        probes += [np.ones((2,) * len(own)), [labels.index(label) for label in own]]
+    return bool(probes) and isinstance(np.einsum(*probes, [], optimize=optimize), np.ndarray)

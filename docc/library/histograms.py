@@ -109,7 +109,7 @@ def _edges(
         return edges
 
     # NumPy spaces the edges: a fused multiply-add would move them, and values across them.
-    limits = None if range is None else tuple(b.sequence(range))
+    limits = None if range is None else b.call(_pair, range)
     type = promote(data.type, *(limit.type for limit in limits or ()))
     type = type if type.kind == "f" else FLOAT64
     count = None
@@ -124,6 +124,11 @@ def _edges(
     result = host.ArrayResult(type, [count])
     [found] = host.call(b, np.histogram_bin_edges, [data, bins, limits], {}, [result])
     return as_array(b, found)
+
+
+def _pair(values: Value) -> Value:
+    first, second = values
+    return first, second
 
 
 def _extremes(b: Context, data: NdArray) -> NdArray:

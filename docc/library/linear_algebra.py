@@ -12,7 +12,7 @@ from docc.library.conversions import as_axes, as_axis, as_flag, as_int, promote
 from docc.library.creation import as_array
 from docc.library.moments import squared_magnitude
 from docc.library.products import axis_last, dot
-from docc.library.reductions import with_unit_axes
+from docc.library.reductions import deliver, with_unit_axes
 from docc.library.shapes import permute
 from docc.library.table import composite, method, primitive
 from docc.library.values import NdArray, Value, lift
@@ -265,6 +265,11 @@ def multi_dot(b: Context, arrays: Value, *, out: Value = None) -> Value:
     ends_fit = all(end.rank in (1, 2) for end in (chain[0], chain[-1]))
     if len(chain) > 2 and not (ends_fit and all(matrix.rank == 2 for matrix in chain[1:-1])):
         b.fail(LinAlgError, "every array must be two-dimensional")
-    if chain[-1].rank == 1:  # From the vector's end, every step is a matrix-vector product.
+    if chain[-1].rank == 1:  # From a vector's end, every step is a matrix-vector product.
         return dot(b, chain[0], reduce(lambda right, left: dot(b, left, right), chain[:0:-1]), out)
-    return dot(b, reduce(lambda left, right: dot(b, left, right), chain[:-1]), chain[-1], out)
+    if chain[0].rank == 1 or len(chain) == 2:
+        return dot(b, reduce(lambda left, right: dot(b, left, right), chain[:-1]), chain[-1], out)
+    # The best order depends on the sizes, and NumPy searches for it.
+    type = reduce(promote, (matrix.type for matrix in chain))
+    result = host.ArrayResult(type, (chain[0].shape[0], chain[-1].shape[1]))
+    return deliver(b, host.call(b, np.linalg.multi_dot, [tuple(chain)], {}, [result])[0], out)

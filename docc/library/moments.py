@@ -9,7 +9,15 @@ from docc.library import arrays
 from docc.library.context import Context
 from docc.library.conversions import as_axes, as_flag, as_type, promote
 from docc.library.creation import as_array, operand
-from docc.library.reductions import as_output, deliver, is_nan, mask_reader, reduce, section
+from docc.library.reductions import (
+    as_output,
+    deliver,
+    is_nan,
+    mask_reader,
+    reduce,
+    reduced_axes,
+    section,
+)
 from docc.library.shapes import permute
 from docc.library.table import composite, method, primitive
 from docc.library.ufuncs import scalar_operation
@@ -25,8 +33,8 @@ class _Sample:
     def __init__(self, b: Context, a: Value, axis: Value, where: Value, skips_nans: bool) -> None:
         self.b, self.axis, self.where = b, axis, where
         self.array = as_array(b, a)
-        self.reduced = as_axes(b, axis, self.array.rank)
         self.skips_nans = skips_nans and self.array.type.kind in "fc"
+        self.reduced = (reduced_axes if self.skips_nans else as_axes)(b, axis, self.array.rank)
 
     def sum_type(self, dtype: Value, out: Value) -> Value:
         named = [] if dtype is None else [as_type(self.b, dtype)]

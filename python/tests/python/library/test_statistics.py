@@ -1,0 +1,135 @@
+"""Reductions, scans, moments, searches and histograms at their edges."""
+
+import numpy as np
+import pytest
+
+import docc
+from support.agreement import agrees, agrees_on
+from support.expressions import check_expressions
+from support.samples import sample_values
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+VALUES = {name: sample_values()[name] for name in ("x", "m", "k", "j", "holes")}
+
+
+def test_bad_arguments_raise_as_in_numpy():
+    check_expressions(
+        [
+            "m.mean(2)",
+            "m.mean(0, out=m)",
+            "m.var((0, 0))",
+            "m.std(0, int)",
+            "np.var(m, ddof=1, correction=1)",
+            "np.nanmean(m, dtype=int)",
+            "m.sum(where=m)",
+            "m.max(where=m > 0)",
+            "x[:0].sum(initial=None)",
+            "x[:0].argmax()",
+            "m.argmax((0, 1))",
+            "m.argmax(0, x)",
+            "np.nanargmax(holes[:1, 1:2], 0)",
+            "np.subtract.reduce(m, None)",
+            "np.subtract.reduce(x[:0])",
+            "np.subtract.reduce(x > 0)",
+            "np.power.reduce(k)",
+            "np.power.accumulate(k)",
+            "np.sin.reduce(x)",
+            "np.add.accumulate(m, None)",
+            "np.add.accumulate(x[0])",
+            "np.cumulative_sum(m)",
+            "np.cumsum(m, out=x)",
+            "np.add.reduceat(x, k)",
+            "np.add.at(x, j + 1, 1)",
+            "np.add.at(x, j, x[:2])",
+            "np.add.at(x, j)",
+            "np.average(m, weights=x)",
+            "np.average(m, 0, x)",
+            "np.average(x, weights=x * 0)",
+            "np.cov(m, fweights=x)",
+            "np.cov(m, aweights=j[1:])",
+            "np.bincount(k)",
+            "np.bincount(x)",
+            "np.bincount(j, x[1:])",
+            "np.histogram(holes)",
+            "np.histogram(x, 0)",
+            "np.histogram(x, k)",
+            "np.histogram(x, 3, (1, 0))",
+            "np.histogram(x, weights=m)",
+            "np.digitize(x, k)",
+            "np.searchsorted(m, 1)",
+            "np.searchsorted(x, 1, sorter=j + 5)",
+        ],
+        VALUES,
+        raising=True,
+    )
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (3, 0), (1, 1), ()], ids=str)
+def test_empty_and_single_inputs(shape):
+    calls = ["mean(a)", "var(a, -1)", "std(a, ddof=1, keepdims=True)", "nanvar(a, 0)", "ptp(a, 0)"]
+    calls += ["argmin(a, 0)", "argmax(a, keepdims=True)", "cumsum(a)", "cumprod(a, 0)", "cov(a)"]
+    calls += ["cumulative_sum(a, axis=0, include_initial=True)", "subtract.reduce(a)"]
+    calls += ["hypot.reduce(a)", "histogram(a, 2)", "histogram(a, [0, 1])", "count_nonzero(a)"]
+    calls += ["searchsorted(a.ravel(), a)", "bincount(a.astype(int).ravel() * 0, minlength=1)"]
+    check_expressions([f"np.{call}" for call in calls], {"a": np.full(shape, -2.5)}, raising=None)
+
+
+@pytest.mark.parametrize(
+    "dtype",
+    [bool, np.int8, np.float16]
+    + [pytest.param(t, marks=pytest.mark.slow) for t in (np.uint64, np.float32, np.complex64)],
+)
+def test_result_types(dtype):
+    calls = ["mean(a, 0)", "var(a)", "nanstd(a, 1)", "nanmin(a)", "nanmax(a, 0)", "nansum(a)"]
+    calls += ["argmax(a, 1)", "cumsum(a, 0)", "multiply.accumulate(a, 1)", "fmin.accumulate(a)"]
+    calls += ["average(a, 0, a[:, 0])", "add.reduceat(a, [1, 0])", "add.at(a, [0, 0], a[1])"]
+    calls += ["histogram(a.real, 3)", "histogram(a.real, 2, weights=a)", "corrcoef(a)"]
+    calls += ["searchsorted(a[0, :1], a)", "sum(a, 0, out=a[0])", "any(a, 0, a[1])"]
+    a = np.array([[3, 0, 100], [1, 100, 2]]).astype(dtype)
+    check_expressions([f"np.{call}" for call in calls], {"a": a}, raising=None)
+
+
+def test_slices_of_nothing_but_nan():
+    calls = [f"np.nan{name}(a, 1)" for name in ("sum", "prod", "min", "mean", "var", "cumsum")]
+    a = np.array([[np.nan, np.nan], [1.0, np.nan], [np.inf, 2.0]])
+    check_expressions([*calls, "np.nanstd(a, 1, ddof=1)", "np.nanargmin(a, 0)"], {"a": a})
+
+
+def test_large_inputs_keep_the_first_tie_and_small_deviations():
+    def f(a, offset):
+        return a.argmax(), a.argmin(0), a.T.argmax(), offset.var(), offset.std(0), a.cumsum(0)
+
+    rng = np.random.default_rng(0)
+    agrees(f, rng.integers(0, 9, (700, 600)), 1e6 + rng.standard_normal((700, 600)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_values_on_and_beside_edges_fall_in_numpys_bins(dtype):
+    def f(a, bins):
+        return np.histogram(a, bins), np.histogram(a, bins, (0.3, 0.9))
+
+    program = docc.program(f)
+    for bins in (1, 7, 10, 49, 1000):
+        edges = np.concatenate([np.linspace(0.1, 1.7, bins + 1), np.linspace(0.3, 0.9, bins + 1)])
+        edges = edges.astype(dtype)
+        a = np.concatenate([edges, np.nextafter(edges[1:], 0), np.nextafter(edges[:bins], 2)])
+        for found, wanted in zip(program(a, bins), f(a, bins), strict=True):
+            np.testing.assert_array_equal(found[0], wanted[0], strict=True)
+            np.testing.assert_array_equal(found[1], wanted[1], strict=True)
+
+
+def test_operands_that_overlap_the_output_are_read_first():
+    def f(k, j, x):
+        np.add.at(k, k % 5, k)
+        np.subtract.at(j, j, j[::-1])
+        np.cumsum(x[::-1], out=x)
+
+    agrees(f, VALUES["k"], VALUES["j"], VALUES["x"])
+
+
+def test_strided_and_broadcast_inputs():
+    def f(a, c):
+        return a.cumsum(), a.cumsum(1), a.argmax(), np.cov(a), c.cumsum(0), c.std(1), c.argmin(0)
+
+    m = VALUES["m"]
+    agrees_on(f, lambda: (m.copy().T[::-2], np.broadcast_to(m[0].copy(), (3, 5))))
