@@ -265,8 +265,8 @@ def interp(
     if fp.type.kind == "c":
         result = arrays.allocate(b, x.shape, fp.type)
         for part in (np.real, np.imag):
-            given = (None if v is None else b.call(part, v) for v in (fp, left, right))
-            arrays.assign(b, b.call(part, result), _interpolate(b, x, xp, *given))
+            ends = (None if end is None else b.call(part, end) for end in (left, right))
+            arrays.assign(b, b.call(part, result), _interpolate(b, x, xp, b.call(part, fp), *ends))
     else:
         result = _interpolate(b, x, xp, fp, left, right)
     return result if x.rank else b.define(result.first)
@@ -331,10 +331,20 @@ def correlate(b: Context, a: Value, v: Value, mode: Value = "valid") -> NdArray:
     return _sliding_sums(True, b, a, v, mode)
 
 
-@composite(np.polyval, samples=["np.polyval(k, m)", "np.polyval([1, -2.5], s)", "np.polyval(j, f)"])
-def polyval(p: Value, x: Value) -> Value:
-    coefficients, points = np.asarray(p), np.asarray(x)
-    total = np.zeros_like(points, (points.dtype.type(0) + coefficients.dtype.type(0)).dtype)[()]
-    for coefficient in coefficients:
+def _horner(coefficients: Value, points: Value) -> Value:
+    total = np.zeros_like(points)[()] * points + coefficients[0]
+    for coefficient in coefficients[1:]:
         total = total * points + coefficient
     return total
+
+
+@primitive(np.polyval, samples=["np.polyval(k, m)", "np.polyval([1, -2.5], s)", "np.polyval(j, f)"])
+def polyval(b: Context, p: Value, x: Value) -> Value:
+    coefficients, points = as_array(b, p), as_array(b, x)
+    has_terms = ops.less(0, b.call(len, coefficients))
+    b.assume(has_terms)
+    return b.branch(
+        has_terms,
+        lambda: b.call(_horner, coefficients, points),
+        lambda: b.call(np.zeros_like, points),
+    )

@@ -11,6 +11,7 @@ from support.expressions import check_expressions
 from support.samples import sample_values
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::DeprecationWarning")
+NAMES = "x y m t f k j n s z p holes spd".split()
 VALUES = {name: sample_values()[name] for name in ("x", "m", "t", "k", "spd")}
 
 
@@ -64,6 +65,7 @@ def test_empty_and_single_inputs(shape):
     calls = ["dot(a, a.T)", "matmul(a.T, a)", "einsum('ij,ij', a, a)", "tensordot(a, a)"]
     calls += ["kron(a, a)", "trace(a)", "linalg.norm(a, 1)", "linalg.norm(a, np.inf, 0)"]
     calls += ["diff(a, 2)", "trapezoid(a)", "interp(a, a.ravel(), a.ravel())", "outer(a, a)"]
+    calls += ["polyval(a.ravel(), np.ones(2, np.float32))"]
     check_expressions([f"np.{call}" for call in calls], {"a": np.full(shape, -2.5)}, raising=None)
 
 
@@ -130,3 +132,41 @@ def test_several_summed_axes_and_mixed_types_reach_blas():
     t, k = VALUES["t"], np.arange(40).reshape(2, 4, 5)
     np.testing.assert_allclose(f(t, k), np.tensordot(t, k, ([1, 2], [1, 2])), rtol=1e-12)
     assert any(isinstance(node, MatMul) for node in walk(f.last_sdfg.body))
+
+
+@pytest.mark.slow
+def test_unusual_arguments():
+    expressions = [
+        "np.einsum('ij,jk->ik',m[:,:1],spd)",
+        "np.einsum('i...->...',t)",
+        "np.einsum('iij->j',t[:,:3])",
+        "np.einsum('Ba,aC',m,m.T)",
+        "np.einsum('i,j',x,k)",
+        "np.einsum(',ij',n,m)",
+        "np.einsum('ij->',m)",
+        "np.einsum('bij,bjk,bkl->bil',t,t.transpose(0,2,1),t)",
+        "np.einsum('...ij,...jk',t,m.T)",
+        "np.einsum('ijk,ijl->kl',t,t)",
+        "np.einsum('i,j->',x,y,optimize=True)",
+        "np.einsum('ij,jk',m,m.T,optimize='greedy')",
+        "np.einsum('ij->ji',m,out=t[0].T)",
+        "np.gradient(m,axis=(1,))",
+        "np.gradient(x,np.arange(5))",
+        "np.gradient(m,s)",
+        "np.diff(m,axis=0,prepend=m[:1])",
+        "np.diff(x,7)",
+        "np.trapezoid(y,x)",
+        "np.trapezoid(m,m)",
+        "np.linalg.norm(x,ord=n,keepdims=True)",
+        "np.linalg.norm(s)",
+        "np.linalg.norm([s,n])",
+        "np.linalg.norm(z.astype(np.complex64),1)",
+        "np.linalg.matrix_power(spd,-n)",
+        "np.linalg.matrix_power(spd,k[1])",
+        "np.polyval(x[:0],f)",
+        "np.polyval(f,s)",
+        "np.tensordot(m,t,axes=([0,1],[1,2]))",
+        "np.interp(n,k[1:4],j[:3])",
+    ]
+    values = {name: value for name, value in sample_values().items() if name in NAMES}
+    check_expressions(expressions, values, raising=None)

@@ -9,6 +9,7 @@ from support.expressions import check_expressions
 from support.samples import sample_values
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+NAMES = "x y m t f k j n s z p holes spd".split()
 VALUES = {name: sample_values()[name] for name in ("x", "m", "k", "j", "holes")}
 
 
@@ -133,3 +134,91 @@ def test_strided_and_broadcast_inputs():
 
     m = VALUES["m"]
     agrees_on(f, lambda: (m.copy().T[::-2], np.broadcast_to(m[0].copy(), (3, 5))))
+
+
+@pytest.mark.slow
+def test_unusual_arguments_of_moments_and_histograms():
+    expressions = [
+        "np.dot(2.0,f)",
+        "np.dot(n,j)",
+        "np.signbit(np.sum(-0.0*y))",
+        "np.signbit(np.cumsum(-0.0*y))",
+        "np.mean([x,y],axis=0)",
+        "np.mean(s)",
+        "np.std(n)",
+        "x[0].mean()",
+        "np.mean(m,axis=())",
+        "np.sum(m,axis=(),initial=1)",
+        "np.max(k,initial=9.5)",
+        "np.sum(j,dtype=np.int8,initial=300)",
+        "np.mean(k,dtype=int)",
+        "np.mean(m,0,out=k)",
+        "np.var(k,dtype=int)",
+        "np.mean(m,where=False)",
+        "np.mean(m,1,where=p)",
+        "np.nanmean(holes,0,out=x[:3])",
+        "np.histogram(x,n,x[:2]*[0,0]+[0,1])",
+        "np.histogram(k,np.int32(4),(np.float32(0),5))",
+        "np.histogram(f*0)",
+        "np.histogram(holes,3,(0,4))",
+        "np.average(m,(0,1),m*m)",
+        "np.average(spd,(1,0),spd*spd+m[:,:4]**2)",
+        "np.average(f,weights=f,returned=True)",
+        "np.cov(x,y)[0,1]",
+        "np.cov(m[:n])[0,1]",
+        "np.corrcoef(m[:n].T)[1,0]",
+        "np.cov(m[:1].T,rowvar=False)",
+        "np.cov(x[:,None],y[:,None],rowvar=False)",
+    ]
+    values = {name: value for name, value in sample_values().items() if name in NAMES}
+    check_expressions(expressions, values, raising=None)
+
+
+@pytest.mark.slow
+def test_unusual_arguments_of_ufunc_methods_and_searches():
+    expressions = [
+        "np.add.at(x,2,1)",
+        "np.add.at(m,(1,2),s)",
+        "np.add.at(m,k%4,x)",
+        "np.add.at(x,p,1)",
+        "np.add.at(x,[],1)",
+        "np.add.at(k,k,k)",
+        "np.logical_or.at(k,j,2)",
+        "np.minimum.at(f,j,x)",
+        "np.add.at(x,slice(1,3),1)",
+        "np.add.at(m,(slice(None),j),m)",
+        "np.maximum.at(p,j,p)",
+        "np.lcm.reduce(j)",
+        "np.equal.reduce(p)",
+        "np.bitwise_and.reduce(j[:0])",
+        "np.logical_xor.accumulate(m>0,1)",
+        "np.logical_and.reduce((p,k>0,x>0))",
+        "np.maximum.reduce([x,y,f])",
+        "np.floor_divide.reduce(j)",
+        "np.subtract.outer(n,j)",
+        "np.subtract.reduce(x,initial=1,where=p)",
+        "np.digitize(holes,[0,1,np.nan])",
+        "np.digitize(x,[1,1])",
+        "np.digitize(x,[])",
+        "np.bincount([1,1,n])",
+        "np.argmax([1,n,2])",
+        "np.cumsum([1,2,n])",
+        "np.any(k,where=p)",
+        "np.all(m,axis=0,keepdims=True)",
+        "np.ptp(p)",
+        "np.count_nonzero(m,axis=(0,1))",
+    ]
+    values = {name: value for name, value in sample_values().items() if name in NAMES}
+    check_expressions(expressions, values, raising=None)
+
+
+def test_statistics_of_changing_views_in_a_loop():
+    def f(t, a):
+        total = 0.0
+        for i in range(t.shape[0]):
+            total += t[i].std() + t[i, : i + 1].cumsum()[-1] + t[i].argmax()
+            total += np.searchsorted(a, total) + np.histogram(t[i], 3)[0][1]
+            total += np.cov(t[i, : i + 2])[0, 1]
+        return total
+
+    agrees(f, sample_values()["t"], np.arange(50.0))
