@@ -1,5 +1,6 @@
 """Basic, boolean and integer-array indexing, for reading and for writing."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -12,9 +13,9 @@ from docc.library.creation import as_array, operand
 from docc.library.folding import fold
 from docc.library.slicing import checked_index, resolve_slice
 from docc.library.table import method, primitive
-from docc.library.values import NdArray, Shape, Value, items_of
+from docc.library.values import NdArray, Shape, Value, items_of, shape_of
 from docc.sdfg import ops
-from docc.sdfg.expr import ONE, TRUE, ZERO, Expr, Load
+from docc.sdfg.expr import ONE, TRUE, ZERO, Expr, Load, const
 from docc.sdfg.nodes import Assign, Elementwise, Nonzero
 from docc.sdfg.types import INT, INT64, MAX_EXTENT
 
@@ -135,7 +136,7 @@ class _Selector:
         elif key.type.kind == "b":
             self.take_mask(key)
         else:
-            self.gathers[len(self.shape)] = key, key.type.kind == "i"
+            self.gathers[len(self.shape)] = key, _may_be_negative(key)
             self.unchecked.append((key, self.axis))
             self.keep()
 
@@ -168,11 +169,10 @@ class _Selector:
                 highest,
                 extent,
             )
-            if key.type.kind == "i" or key.type.size == INT.size:
+            if _may_be_negative(key):
                 lowest = fold(b, key.shape, read, "minimum", ZERO)
-                floor = -extent if key.type.kind == "i" else ZERO
                 b.check(
-                    ops.any_of([ops.less_equal(floor, lowest), unused]),
+                    ops.any_of([ops.less_equal(-extent, lowest), unused]),
                     IndexError,
                     message,
                     lowest,
@@ -180,11 +180,17 @@ class _Selector:
                 )
 
 
+def _may_be_negative(key: NdArray) -> bool:
+    """NumPy reads uint64 indices as signed."""
+    return key.type.kind == "i" or key.type.size == INT.size
+
+
 def _bounds_message(axis: int) -> str:
     return f"index {{}} is out of bounds for axis {axis} with size {{}}"
 
 
-def select(b: Context, array: NdArray, index: Value) -> Selection:
+def select(b: Context, array: NdArray, index: Value, written: Shape = ()) -> Selection:
+    """A `written` shape that does not fit index arrays is reported before a bad index is."""
     keys = [_normalised(b, key) for key in (index if isinstance(index, tuple) else [index])]
     taken = sum(map(_axes_taken, keys))
     if sum(key is Ellipsis for key in keys) > 1:
@@ -215,7 +221,6 @@ def select(b: Context, array: NdArray, index: Value) -> Selection:
     shape = arrays.broadcast_shapes(
         b, [key.shape for key, _ in selector.gathers.values()], IndexError
     )
-    selector.check_index_arrays(shape)
     gathers = {
         axis: (arrays.stretch(b, key, shape), wraps)
         for axis, (key, wraps) in selector.gathers.items()
@@ -223,7 +228,10 @@ def select(b: Context, array: NdArray, index: Value) -> Selection:
     # Index arrays and integers that stand together keep their place; parted, they come first.
     advanced = [position for position, key in enumerate(keys) if isinstance(key, NdArray | Expr)]
     together = advanced[-1] - advanced[0] == len(advanced) - 1
-    return Selection(view, gathers, (place or 0) if together else 0, shape)
+    selection = Selection(view, gathers, (place or 0) if together else 0, shape)
+    arrays.check_broadcasts_to(b, written, selection.shape)
+    selector.check_index_arrays(shape)
+    return selection
 
 
 def _is_integer(key: Value) -> bool:
@@ -237,19 +245,36 @@ def read(b: Context, array: NdArray, index: Value) -> Expr | NdArray:
     selection = select(b, array, index)
     if selection.is_element:
         return b.define(selection.view.first)
-    return (
-        arrays.tabulate(b, selection.shape, selection.at) if selection.gathers else selection.view
-    )
+    if not selection.gathers:
+        return selection.view
+    return arrays.tabulate(b, selection.shape, selection.at, _gathered_order(b, selection))
+
+
+def _gathered_order(b: Context, selection: Selection) -> list[int]:
+    """NumPy lays out the axes of the index arrays slowest, and the others as they were."""
+    view, place, rank = selection.view, selection.place, len(selection.index_shape)
+    plain = [axis for axis in range(view.rank) if axis not in selection.gathers]
+    moving = [plain.index(axis) for axis in view.moving_axes if axis in plain]
+    others = moving + [axis for axis in range(len(plain)) if axis not in moving]
+    keys = [] if moving else [key for key, _ in selection.gathers.values()]
+    indexed = arrays.result_order(b, keys, selection.index_shape)
+    return [place + axis for axis in indexed] + [axis + rank * (axis >= place) for axis in others]
 
 
 def write(b: Context, array: NdArray, index: Value, value: Value) -> None:
     """`array[index] = value`."""
     arrays.check_writeable(b, array)
+    if value is None and array.type.kind in "fcb":
+        value = const(
+            {"f": math.nan, "c": complex(math.nan, math.nan), "b": False}[array.type.kind]
+        )
     source = as_array(b, value, array.type) if items_of(value) is not None else operand(b, value)
     if _is_plain_mask(array, index) and isinstance(source, Expr):
         _write_where(b, array, index, source)
         return
-    selection = select(b, array, index)
+    if _is_plain_mask(array, index) and len(shape_of(source)) > 1:
+        b.fail(TypeError, "assigning through a mask takes a value of at most one dimension")
+    selection = select(b, array, index, shape_of(source))
     if selection.is_element and isinstance(source, NdArray) and source.rank:
         b.fail(ValueError, "setting an array element with a sequence.")
     if selection.gathers:

@@ -153,7 +153,7 @@ def _power(b: Context, base: Expr, exponent: Expr, whole_exponent: bool) -> Expr
         real, imaginary = (ops.apply(part, [exponent], FLOAT) for part in ("real", "imag"))
         pole = ops.any_of([ops.less(real, const(0.0)), ops.truth(imaginary)])
     else:
-        pole = ops.less(exponent, const(0.0))
+        pole = ops.all_of([ops.less(exponent, const(0.0)), ops.less(const(-math.inf), exponent)])
     message = "0.0 cannot be raised to a negative or complex power"
     b.check(ops.any_of([ops.truth(base), ops.negate(pole)]), ZeroDivisionError, message)
     if type is FLOAT and not whole_exponent:

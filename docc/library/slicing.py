@@ -50,9 +50,19 @@ def range_length(b: Context, distance: Expr, step: Expr) -> Expr:
     return distance if step is ONE else ops.floor_divide(distance - 1, step) + 1
 
 
+def _step(b: Context, value: Value) -> Expr:
+    """A step beyond every extent is cut down, so that arithmetic on it cannot overflow."""
+    step = b.simplify(as_int(b, value))
+    if isinstance(step, Const):
+        return const(max(-MAX_EXTENT, min(step.value, MAX_EXTENT)))
+    if b.assume(ops.all_of([ops.less_equal(-MAX_EXTENT, step), ops.less_equal(step, MAX_EXTENT)])):
+        return step
+    return b.define(ops.maximum(ops.minimum(step, MAX_EXTENT), -MAX_EXTENT))
+
+
 def resolve_slice(b: Context, key: slice, extent: Expr) -> tuple[Expr, Expr, Expr]:
     """The first position, the step and the length of a slice."""
-    step = ONE if key.step is None else b.simplify(as_int(b, key.step))
+    step = ONE if key.step is None else _step(b, key.step)
     b.check(ops.not_equal(step, 0), ValueError, "slice step cannot be zero")
 
     def forward() -> tuple[Expr, Expr]:

@@ -1,23 +1,32 @@
 """NumPy's universal functions, on arrays and on scalars."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from docc.errors import CompileError
 from docc.library import arrays
 from docc.library.context import Context
-from docc.library.conversions import as_type, convert, literal, promote, shape_item, supported
-from docc.library.creation import operand
+from docc.library.conversions import (
+    as_type,
+    convert,
+    in_64_bits,
+    literal,
+    promote,
+    shape_item,
+    supported,
+)
+from docc.library.creation import as_order, operand
 from docc.library.folding import fold
+from docc.library.shapes import is_contiguous
 from docc.library.table import primitive
-from docc.library.values import NdArray, Value, python_type, shape_of
+from docc.library.values import NdArray, Shape, Value, python_type, shape_of
 from docc.sdfg import ops
-from docc.sdfg.expr import FALSE, TRUE, Const, Expr, const
+from docc.sdfg.expr import FALSE, TRUE, Const, Expr, const, is_op
 from docc.sdfg.ranges import within
-from docc.sdfg.types import BOOL, FLOAT16, FLOAT32, INT, INT64, PY_BOOL, UINT64, ScalarType
+from docc.sdfg.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT, INT64, PY_BOOL, UINT64, ScalarType
 
 #: Those that the runtime headers implement under the same name, with a sample's operands.
 _DIRECT = {
@@ -128,27 +137,41 @@ def resolve_loop(
         b.fail(TypeError, literal(str(error)))
 
 
+def _is_beyond(value: Expr | NdArray, other: Expr | NdArray) -> bool:
+    """Whether an int constant lies outside both 64 bits and the type that it is compared with."""
+    if not isinstance(value, Const) or value.type is not INT or not other.type.is_integer:
+        return False
+    return not within(value.range, INT.limits) and not within(value.range, other.type.limits)
+
+
 def _exact_comparison(inputs: Sequence[Expr | NdArray], loop: list[ScalarType]) -> list[ScalarType]:
     """Comparisons of integers are exact: a Python int need not fit the other operand's type."""
     if not all(value.type.is_integer for value in inputs):
         return loop
+    if any(_is_beyond(value, other) for value, other in (inputs, inputs[::-1])):
+        return [FLOAT64, FLOAT64, BOOL]
     if UINT64 not in loop and all(isinstance(value, Expr) for value in inputs):
         return [INT, INT, BOOL]  # which lets range facts see it
     for place, value in enumerate(inputs):
         if isinstance(value, Expr) and not within(value.range, loop[place].limits):
-            if isinstance(value, Const) and not within(value.range, INT.limits):
-                raise CompileError("an integer is compared with a constant beyond its type's range")
             return [UINT64 if other.type is UINT64 else INT64 for other in inputs] + [BOOL]
     return loop
 
 
-def _check_exponent(b: Context, exponent: Expr | NdArray) -> None:
-    if exponent.type.kind == "i":
-        zero = ops.number(0, exponent.type)
-        if isinstance(exponent, NdArray):
-            exponent = fold(b, exponent.shape, exponent.at, "minimum", zero)
-        message = "Integers to negative integer powers are not allowed."
-        b.check(ops.less_equal(zero, exponent), ValueError, message)
+def _check_exponent(
+    b: Context, base: Expr | NdArray, exponent: Expr | NdArray, where: Expr | NdArray
+) -> None:
+    """Only an exponent that is used must not be negative."""
+    if exponent.type.kind != "i" or (isinstance(exponent, Expr) and exponent.range[0] >= 0):
+        return
+    zero, shapes = ops.number(0, exponent.type), [shape_of(exponent), shape_of(where)]
+    empty = [ops.equal(n, 0) for n in arrays.broadcast_shapes(b, [shape_of(base), *shapes])]
+    if where is not TRUE or isinstance(exponent, NdArray):
+        shape = arrays.broadcast_shapes(b, shapes)
+        read, mask = (arrays.reader(b, value, shape) for value in (exponent, where))
+        exponent = fold(b, shape, read, "minimum", zero, where=mask)
+    message = "Integers to negative integer powers are not allowed."
+    b.check(ops.any_of([ops.less_equal(zero, exponent), *empty]), ValueError, message)
 
 
 def apply_ufunc(
@@ -159,6 +182,8 @@ def apply_ufunc(
     where: Value = TRUE,
     dtype: Value = None,
     casting: Value = "same_kind",
+    order: Value = "K",
+    subok: Value = True,
 ) -> Expr | NdArray:
     name = ufunc.__name__
     if not ufunc.nin <= len(args) <= ufunc.nin + (out is None):
@@ -166,6 +191,12 @@ def apply_ufunc(
     inputs = [operand(b, value) for value in args[: ufunc.nin]]
     out = args[ufunc.nin] if len(args) > ufunc.nin else out
     out = out[0] if isinstance(out, tuple) and len(out) == 1 else out
+    out, keep_0d = (None, True) if out is Ellipsis else (out, False)
+    mask = operand(b, where)
+    if isinstance(mask, Expr):
+        mask = ops.truth(mask)
+    elif mask.type.kind != "b":
+        b.fail(TypeError, f"Cannot cast 'where' from {mask.type} to bool")
     if out is not None and not isinstance(out, NdArray):
         b.fail(TypeError, "return arrays must be of ArrayType")
     if out is not None:
@@ -174,6 +205,12 @@ def apply_ufunc(
     loop = resolve_loop(b, ufunc, inputs, [out], dtype, b.constant(casting, "casting"))
     if name in _COMPARISONS:
         loop = _exact_comparison(inputs, loop)
+        inputs = [
+            const(math.inf if value.value > 0 else -math.inf)
+            if isinstance(value, Const) and _is_beyond(value, other)
+            else value
+            for value, other in (inputs, inputs[::-1])
+        ]
     if name.startswith("logical_"):
         loop = [value.type for value in inputs] + [BOOL]
     inputs = [
@@ -181,23 +218,45 @@ def apply_ufunc(
         for value, type in zip(inputs, loop, strict=False)
     ]
     if name == "power" and loop[0].is_integer:
-        _check_exponent(b, inputs[1])
-    if name == "power" and _is_square_root(inputs):
-        name, inputs = "sqrt", inputs[:1]
+        _check_exponent(b, inputs[0], inputs[1], mask)
+    is_root = _is_square_root(*inputs) if name == "power" else FALSE
 
     def operation(*values: Expr) -> Expr:
         converted = [ops.cast(value, type) for value, type in zip(values, loop, strict=False)]
-        return scalar_operation(name, converted, loop[-1])
+        result = scalar_operation(name, converted, loop[-1])
+        if is_root is FALSE:
+            return result
+        return ops.select(is_root, scalar_operation("sqrt", converted[:1], loop[-1]), result)
 
-    if out is None and where is TRUE:
-        return arrays.map_elements(b, operation, *inputs)
-    return _apply_into(b, operation, inputs, operand(b, where), out, loop[-1])
+    if out is not None:
+        return _apply_into(b, operation, inputs, mask, out)
+    if mask is TRUE and order == "K":
+        return arrays.map_elements(b, operation, *inputs, keep_0d=keep_0d)
+    shape = arrays.broadcast_shapes(b, [shape_of(value) for value in (*inputs, mask)])
+    out = arrays.allocate(b, shape, loop[-1], _layout(b, order, [*inputs, mask], shape))
+    _apply_into(b, operation, inputs, mask, out)
+    return out if shape or keep_0d else b.define(out.first)
 
 
-def _is_square_root(inputs: Sequence[Expr | NdArray]) -> bool:
+def _layout(
+    b: Context, order: Value, operands: Sequence[Expr | NdArray], shape: Shape
+) -> list[int]:
+    letter = str(b.constant(order, "order") or "K").upper()
+    if letter == "K":
+        return arrays.result_order(b, operands, shape)
+    if letter == "A":
+        given = [value for value in operands if isinstance(value, NdArray)]
+        letter = "F" if all(is_contiguous(b, array, "F") for array in given) else "C"
+    return as_order(b, letter, len(shape))
+
+
+def _is_square_root(base: Expr | NdArray, exponent: Expr | NdArray) -> Expr:
     """NumPy takes `array ** 0.5` as a square root, which differs from `pow` at -inf and -0."""
-    base, exponent = inputs
-    return isinstance(base, NdArray) and isinstance(exponent, Const) and exponent.value == 0.5
+    if isinstance(base, Expr) or isinstance(exponent, NdArray) or exponent.type.kind not in "fc":
+        return FALSE
+    if is_op(exponent, "cast") and exponent.args[0].type.kind in "biu":
+        return FALSE
+    return scalar_operation("equal", [exponent, ops.number(0.5, exponent.type)], PY_BOOL)
 
 
 def _apply_into(
@@ -205,16 +264,9 @@ def _apply_into(
     operation: Callable[..., Expr],
     inputs: Sequence[Expr | NdArray],
     where: Expr | NdArray,
-    out: NdArray | None,
-    result: ScalarType,
+    out: NdArray,
 ) -> NdArray:
-    if where.type.kind != "b":
-        b.fail(TypeError, f"Cannot cast 'where' from {where.type} to bool")
-    shapes = [shape_of(value) for value in (*inputs, where)]
-    if out is None:
-        shape = arrays.broadcast_shapes(b, shapes)
-        out = arrays.allocate(b, shape, result, arrays.result_order(b, inputs, shape))
-    for shape in shapes:
+    for shape in map(shape_of, (*inputs, where)):
         if len(shape) > out.rank:
             message = "non-broadcastable output operand with shape {} doesn't match the shape {}"
             b.fail(ValueError, message, shape_item(out.shape), shape_item(shape))
@@ -249,6 +301,9 @@ def where_function(b: Context, condition: Value, *choices: Value) -> Value:
         b.fail(ValueError, "either both or neither of x and y should be given")
     values = [operand(b, choice) for choice in choices]
     type = promote(*(value.type for value in values)).strong
+    for value in values:
+        if type.is_integer and isinstance(value, Const) and not within(value.range, UINT64.limits):
+            in_64_bits(b, value)
 
     def choose(flag: Expr, then: Expr, otherwise: Expr) -> Expr:
         return ops.select(ops.truth(flag), ops.cast(then, type), ops.cast(otherwise, type))
