@@ -1,6 +1,7 @@
 """Judging a program, on those calls for which the contract leaves only one right answer."""
 
 import ast
+import copy
 from unittest import mock
 
 import numpy as np
@@ -25,6 +26,8 @@ class Unsuitable(BaseException):
 class _Watched(ast.NodeTransformer):
     def visit(self, node):
         node = self.generic_visit(node)
+        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript):
+            node.value = ast.Call(ast.Name("copy", ast.Load()), [node.value], [])
         computes = isinstance(node, ast.BinOp | ast.Call | ast.Subscript | ast.Name)
         if computes and not isinstance(getattr(node, "ctx", None), ast.Store):
             if not isinstance(node, ast.Name) or node.id[0] not in "inm":  # indices and np
@@ -33,7 +36,8 @@ class _Watched(ast.NodeTransformer):
 
 
 def suitable_calls(program):
-    """The calls in which every intermediate value is exact."""
+    """The calls in which every intermediate value is exact, and in which NumPy keeps its rule
+    that a store reads its right side first: it breaks it for vectors with different strides."""
     seen = 0
 
     def watch(value):
@@ -52,16 +56,17 @@ def suitable_calls(program):
             raise Unsuitable
         return value
 
-    namespace = {"np": np, "watch": watch}
+    namespace = {"np": np, "watch": watch, "copy": copy.copy}
     exec(ast.unparse(_Watched().visit(ast.parse(HELPERS + program.source))), namespace)
-    calls = []
+    calls, plain = [], define(HELPERS + program.source)
     for call in program.calls:
         seen = 0
         try:
-            error = Outcome.of(namespace["f"], program.inputs(call)[0]).error
+            watched = _outcome(namespace["f"], program, call)
         except Unsuitable:
             continue
-        if not isinstance(error, NameError):
+        differences = outcome_differences(watched, _outcome(plain, program, call))
+        if not isinstance(watched.error, NameError) and not any(differences):
             calls.append(call)
     return tuple(calls)
 
