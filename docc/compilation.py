@@ -38,9 +38,8 @@ def add_dumps(entry: Entry) -> None:
 
 def build(entry: Entry) -> None:
     options, target, statistics = entry.options, targets.find(entry.options.target), Statistics()
-    compilers = ThreadPoolExecutor(options.build_thread_count or os.cpu_count())
-    with compilers, cache.staging_folder() as staged:
-        builds = [] if bridge.is_built() else [compilers.submit(bridge.build)]
+    with ThreadPoolExecutor(1) as background, cache.staging_folder() as staged:
+        second_unit = None if bridge.is_built() else background.submit(bridge.build)
         sdfg = _optimise(entry, staged if options.debug_dump else None, statistics)
         source, library = staged / f"{entry.stem}.cpp", staged / f"lib{entry.stem}.so"
         with statistics.timing("code generation"):
@@ -48,10 +47,12 @@ def build(entry: Entry) -> None:
             source.with_suffix(".h").write_text(sources.header, encoding="utf-8")
             source.write_text(sources.code, encoding="utf-8")
         with statistics.timing("C++ compiler"):
-            builds.append(compilers.submit(target.build, source, library, options))
-            source.with_suffix(".sdfg").write_text(sdfg.to_json(), encoding="utf-8")
-            for pending in builds:
-                pending.result()
+            if second_unit and (options.build_thread_count or os.cpu_count()) == 1:
+                second_unit.result()
+            target.build(source, library, options)
+            if second_unit:
+                second_unit.result()
+        source.with_suffix(".sdfg").write_text(sdfg.to_json(), encoding="utf-8")
         cache.write_record(
             staged / entry.record_path.name,
             entry.key,

@@ -63,4 +63,5 @@ def _reads(node: Node) -> dict[Name, dict[Expr | Array, None]]:
 def blocks(body: Body) -> Iterator[State | Node]:
     """A body as a sequence of states and control-flow nodes."""
     for is_control, run in itertools.groupby(body, lambda node: isinstance(node, CONTROL_FLOW)):
-        yield from run if is_control else [State(tuple(run))]
+        nodes = tuple(run)
+        yield from nodes if is_control else [State(nodes)]

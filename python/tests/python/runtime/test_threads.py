@@ -13,10 +13,9 @@ def test_only_a_large_call_starts_threads_and_it_needs_no_temporary(project):
         def threads():
             return len(os.listdir("/proc/self/task"))
 
-        waxpby.compile(2.0, np.ones(8), 3.0, np.ones(8), np.ones(8))
         before = threads()
         check(8)
-        assert threads() <= before
+        assert threads() == before
         x, y, w = (np.ones(10_000_000) for _ in range(3))
         before, peak = threads(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         waxpby(2.0, x, 3.0, y, w)
