@@ -110,12 +110,14 @@ def test_build_threads_limit_the_compilers_that_run_at_once(project, flags, opti
 def test_gdb_stops_at_a_python_line(project):
     script = project.waxpby()
     commands = ["set breakpoint pending on", f"break {script}:{WAXPBY_LINE}", "run", "print alpha"]
+    commands.append("print *x@4")
     words = [word for command in commands for word in ("-ex", command)]
     gdb = ["gdb", "-nx", "-batch", *words, "--args", sys.executable, script]
     output = project.run(*gdb, DOCC_DEBUG="build", DEBUGINFOD_URLS="").stdout
     assert re.search(rf"Breakpoint 1.* at \S*waxpby.py:{WAXPBY_LINE}\n", output)
     assert "w[:] = alpha * x + beta * y" in output
     assert "$1 = 2" in output
+    assert "$2 = {0, 1, 2, 3}" in output
 
 
 def test_statistics(own_cache, monkeypatch, capsys):
