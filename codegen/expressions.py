@@ -102,7 +102,8 @@ class Expressions:
 
     def address(self, load: Load) -> str:
         offset = self.offset(load)
-        return self.names.of(load.array) + ("" if offset == "0" else f" + ({offset})")
+        is_pointer = offset == "0" and not load.array.packed
+        return self.names.of(load.array) + ("" if is_pointer else f" + ({offset})")
 
     def _text(self, expr: Expr) -> Text:
         match expr:
@@ -149,10 +150,9 @@ class Expressions:
             and args[0].range[0] >= 0 < args[1].range[0]
         ):
             symbol = "/" if name == "floor_divide" else "%"
-            return (
-                f"{self._operand(args[0], _PRODUCT)} {symbol} {self._operand(args[1], _PREFIX)}",
-                _PRODUCT,
-            )
+            # Always in parentheses: products are regrouped freely, and `a * b / c` is not this.
+            left, right = self._operand(args[0], _PRODUCT), self._operand(args[1], _PREFIX)
+            return f"({left} {symbol} {right})", _ATOM
         else:
             return f"docc::{name}({', '.join(map(self.exact, args))})", _ATOM
         # C++ computes in int what NumPy computes in narrower types.

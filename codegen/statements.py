@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from docc.codegen import boundary
+from docc.codegen import boundary, procedures
 from docc.codegen.spelling import comment, dtype_code, kind_code, string_literal, type_name
 from docc.errors import CompileError, Position
 from docc.sdfg import nodes as n
@@ -105,6 +105,8 @@ class Statements:
                 self.bind(node)
             case n.MatMul():
                 self.matmul(node)
+            case n.Call(is_procedure=True):
+                procedures.call(self, node)
             case n.Call():
                 self.call(node)
             case n.Map(threads=n.Threads()):
@@ -119,6 +121,9 @@ class Statements:
                 self.block(node, ending)
             case n.Exit():
                 self.exit(node.label)
+            case n.Return() if self.unit.is_procedure:
+                procedures.set_results(self, node)
+                self.line("return;")
             case n.Return():
                 self.write("results", [node.value])
                 self.line("return;")

@@ -11,7 +11,9 @@ from docc.options import Options
 from docc.passes.base import Context, Pass, Remark, Repeat, Stage
 from docc.passes.stages import PARSED
 from docc.sdfg import StructuredSDFG
+from docc.sdfg.depth import deep_recursion
 from docc.sdfg.names import Namer
+from docc.sdfg.traverse import same_items, updated
 from docc.sdfg.verify import verify
 
 MAX_ITERATIONS = 12
@@ -59,18 +61,34 @@ class Driver:
     def run(
         self, stages: Sequence[Stage], observe: Observer = lambda name, sdfg: None
     ) -> StructuredSDFG:
-        with self._blaming("the frontend"):
-            verify(self.context.sdfg)
-        observe(PARSED, self.context.sdfg)
-        for stage in stages:
-            with self.statistics.timing(stage.name):
-                for step in stage.steps:
-                    if isinstance(step, Repeat):
-                        self._repeat(stage, step)
-                    else:
-                        self._apply(stage, step)
-            observe(stage.name, self.context.sdfg)
-        return self.context.sdfg
+        procedures = [
+            Driver(procedure, self.context.options, self.statistics)
+            for procedure in self.context.sdfg.procedures
+        ]
+        with deep_recursion():
+            for driver in (self, *procedures):
+                with driver._blaming("the frontend"):
+                    verify(driver.context.sdfg)
+            result = self.context.sdfg
+            observe(PARSED, result)
+            for stage in stages:
+                for driver in (*procedures, self):
+                    driver._run_stage(stage)
+                    self.remarks.update(driver.remarks)
+                current = (driver.context.sdfg for driver in procedures)
+                result = updated(
+                    self.context.sdfg, procedures=same_items(current, result.procedures)
+                )
+                observe(stage.name, result)
+        return result
+
+    def _run_stage(self, stage: Stage) -> None:
+        with self.statistics.timing(stage.name):
+            for step in stage.steps:
+                if isinstance(step, Repeat):
+                    self._repeat(stage, step)
+                else:
+                    self._apply(stage, step)
 
     def _repeat(self, stage: Stage, group: Repeat) -> None:
         """Every pass keeps the program right, so stopping at the cap only leaves it slower."""
@@ -99,7 +117,7 @@ class Driver:
     def _blaming(self, culprit: str) -> Iterator[None]:
         try:
             yield
-        except CompileError:
+        except (CompileError, RecursionError):
             raise
         except Exception as error:
             message = f"{culprit} failed: {type(error).__name__}: {error}"

@@ -1,7 +1,8 @@
 """Python source to SDFG, by interpreting the function on symbolic values.
 
 The interpreter is built in layers, each a subclass of the last: `Builder` (emitting, facts and
-checks), `Flow` (branches and loops), `Expressions`, `Statements` and `Interpreter` (calls).
+checks), `Flow` (branches and loops), `Expressions`, `Statements`, `Loops`, `Interpreter` (calls)
+and `Recursion`.
 """
 
 from docc.frontend.parse import parse

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,7 +14,20 @@ from docc.analysis.facts import Facts
 from docc.analysis.speculation import Precondition, small
 from docc.errors import CompileError, NeedsSpecialisation, Position
 from docc.frontend.frames import Variant
-from docc.library.values import Instance, ListValue, NdArray, RangeValue, Value, describe
+from docc.library import growing
+from docc.library.iterables import DictView, Items
+from docc.library.values import (
+    Generator,
+    GrowingList,
+    Instance,
+    ItemType,
+    ListValue,
+    NdArray,
+    RangeValue,
+    Text,
+    Value,
+    describe,
+)
 from docc.runtime.signature import BY_SIGN, BY_VALUE
 from docc.sdfg import ops
 from docc.sdfg.expr import FALSE, ONE, TRUE, ZERO, Const, Expr, Var, is_op
@@ -23,6 +37,9 @@ from docc.sdfg.ranges import within
 from docc.sdfg.types import HANDLE, INT
 
 _LARGEST_INLINE_EXPRESSION = 40
+_RUN_TIME_VALUES = (Expr, NdArray, Instance, Variant, GrowingList, Generator, Items, DictView, Text)
+#: How many iterations in all are unrolled to keep a list's items apart: by choice, and by need.
+_UNROLLED_FOR_NUMBERS, _UNROLLED_AT_MOST = 8, 256
 
 
 class Unreachable(Exception):  # noqa: N818
@@ -58,6 +75,18 @@ class Scope:
         return facts
 
 
+@dataclass(frozen=True)
+class OpenLoop:
+    """A counted loop that is being interpreted."""
+
+    #: The decision that unrolls it.
+    key: object
+    count: Expr
+    unrollable: bool
+    epoch_outside: object
+    epoch_inside: object
+
+
 class Builder:
     def __init__(self, speculates: bool, decisions: dict[Any, Any]) -> None:
         self.speculates = speculates
@@ -79,6 +108,20 @@ class Builder:
         self.definitions: dict[Var, Expr] = {}
         #: The array objects that the caller holds.
         self.arguments: list[NdArray] = []
+        #: Names this point, in the same way in every attempt: the path of source nodes to it.
+        self.site: tuple[Any, ...] = ()
+        self.loop_depth = 0
+        self.counted_loops: tuple[OpenLoop, ...] = ()
+        self.moved: frozenset[GrowingList] = frozenset()
+        self.lengths: dict[Var, GrowingList] = {}
+
+    @contextmanager
+    def within(self, step: object) -> Iterator[None]:
+        outer, self.site = self.site, (self.site, step)
+        try:
+            yield
+        finally:
+            self.site = outer
 
     @property
     def facts(self) -> Facts:
@@ -210,12 +253,16 @@ class Builder:
             return list(map(recurse, value.items))
         if isinstance(value, tuple):
             return tuple(map(recurse, value))
+        if isinstance(value, dict):
+            return {key: recurse(item) for key, item in value.items()}
+        if isinstance(value, GrowingList):
+            self._keep_items_apart(value)
         if isinstance(value, slice | RangeValue):
             make: Callable[..., Any] = slice if isinstance(value, slice) else range
             return make(recurse(value.start), recurse(value.stop), recurse(value.step))
         if isinstance(value, Expr) and value.type is not HANDLE:
             self._specialise_for(value)
-        elif not isinstance(value, Expr | NdArray | Instance | Variant):
+        elif not isinstance(value, _RUN_TIME_VALUES):
             return value
         raise CompileError(
             f"{what} must be known at compile time, but it is {describe(value)} computed at run time",
@@ -225,12 +272,69 @@ class Builder:
     def _specialise_for(self, value: Expr) -> None:
         """Start again in a way that makes the value a constant, if there is one."""
         sources = self._sources(value)
+        for source in sorted(sources & self.lengths.keys(), key=lambda source: source.name):
+            self._keep_items_apart(self.lengths[source])
         if sources and all(
             source in self.labels or source in self.unrollable for source in sources
         ):
             if labels := sorted(self.labels[source] for source in sources & self.labels.keys()):
                 raise NeedsSpecialisation(dict.fromkeys(labels, BY_VALUE))
             self.decisions.update(dict.fromkeys((self.unrollable[s] for s in sources), True))
+            raise Restart
+
+    def _keep_items_apart(self, target: GrowingList) -> None:
+        """Start again with a list that never grows at run time, unless that has been tried."""
+        if new := [("fixed", o) for o in target.origins if ("fixed", o) not in self.decisions]:
+            self.decisions.update(dict.fromkeys(new, True))
+            for origin in target.origins:
+                self.decisions.pop(("list", origin), None)
+            raise Restart
+
+    def make_changeable(self, target: ListValue, added: Sequence[Value]) -> NoReturn:
+        origins = target.origins or frozenset()
+        unsuitable = [item for item in (*target.items, *added) if not growing.can_hold(item)]
+        fixed = any(("fixed", origin) in self.decisions for origin in origins)
+        loops, epoch = [], self.epoch
+        for loop in reversed(self.counted_loops):
+            if epoch is not target.epoch and loop.epoch_inside is epoch:
+                loops.append(loop)
+                epoch = loop.epoch_outside
+        if loops and epoch is target.epoch:
+            for loop in loops if fixed else ():
+                self.constant(loop.count, "the length of this list")
+            limit = _UNROLLED_AT_MOST if unsuitable or fixed else _UNROLLED_FOR_NUMBERS
+            if all(loop.unrollable for loop in loops) and (
+                math.prod(loop.count.range[1] for loop in loops) <= limit
+            ):
+                self.decisions.update({loop.key: True for loop in loops})
+                raise Restart
+        if origins and unsuitable:
+            raise growing.UnsuitableItemError(describe(unsuitable[0]))
+        self.let_grow([target])
+
+    def let_grow(self, lists: Sequence[ListValue]) -> NoReturn:
+        """Start again with these lists made as `GrowingList`s."""
+        origins = [origin for target in lists for origin in target.origins or ()]
+        if any(("fixed", origin) in self.decisions for origin in origins):
+            raise CompileError(
+                "the length of this list depends on run-time values, but is needed at compile time",
+                "Use the list as it is, or as an array.",
+            )
+        new = [("list", origin) for origin in origins if ("list", origin) not in self.decisions]
+        if not new or not all(target.origins for target in lists):
+            raise CompileError(
+                "this list cannot be changed here: it comes from outside the function",
+                "Change a copy, made with list(...), or use an array.",
+            )
+        self.decisions.update(dict.fromkeys(new, ItemType()))
+        raise Restart
+
+    def widen(self, lists: Sequence[GrowingList], type: ItemType) -> None:
+        for target in lists:
+            type = growing.joined(type, target.item_type)
+        if any(target.item_type != type for target in lists):
+            for target in lists:
+                self.decisions.update({("list", origin): type for origin in target.origins})
             raise Restart
 
     def is_negative(self, value: Expr) -> bool | None:

@@ -15,17 +15,21 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from docc import callbacks
 from docc.errors import CompileError, Position
 from docc.frontend.flow import Flow
-from docc.frontend.frames import UNBOUND, Closure, Frame, Refused, Variant
-from docc.library import iterables, numbers, table
+from docc.frontend.frames import UNBOUND, Closure, Frame, Variant
+from docc.library import growing, iterables, lists, numbers, operators, records, table
+from docc.library.conversions import literal
 from docc.library.values import (
     UNSEEN,
+    Generator,
     Instance,
     ListValue,
     Method,
     NdArray,
     RangeValue,
+    Refused,
     Value,
     describe,
     items_of,
@@ -49,6 +53,7 @@ _UFUNC_NAMES: dict[type[ast.AST], str] = {
 _ADVICE = {
     "Try": "Test for the condition with `if`, or catch the exception in the caller.",
     "TryStar": "Test for the condition with `if`, or catch the exception in the caller.",
+    "Set": "Use a tuple.",
     "With": "Open the context in the caller, and compile the work inside it.",
     "Global": "Return the new value, or keep it in an array and write to that.",
     "Nonlocal": "Return the new value, or keep it in an array and write to that.",
@@ -74,7 +79,8 @@ class Expressions(Flow, ABC):
     @contextmanager
     def at(self, node: ast.expr | ast.stmt) -> Iterator[None]:
         """Attribute what is emitted, and any error, to a node of the user's source."""
-        outer = self.position
+        outer, site = self.position, self.site
+        self.site = site, node
         if not self.frame.hidden:
             file = self.frame.function.__code__.co_filename
             self.position = Position(file, node.lineno, node.col_offset)
@@ -84,7 +90,7 @@ class Expressions(Flow, ABC):
             error.position = error.position or self.position
             raise
         finally:
-            self.position = outer
+            self.position, self.site = outer, site
 
     def refuse(self, node: ast.AST) -> NoReturn:
         kind = type(node).__name__
@@ -99,19 +105,28 @@ class Expressions(Flow, ABC):
                 raise CompileError(value.reason)
             return self.adopted(value)
 
-    def adopted(self, value: Value) -> Value:
-        """Note where the program first sees an array, as its shape may be assigned there."""
+    def adopted(self, value: Value, outermost: bool = True) -> Value:
+        """Note where the program first sees an array or a list, as it may be changed there."""
         if isinstance(value, NdArray) and value.epoch is UNSEEN:
             value.epoch = self.epoch
+        if isinstance(value, ListValue) and value.origins is None:
+            is_new = outermost and value.epoch is self.epoch
+            value.origins = frozenset([self.site] if is_new else [])
+            if is_new and ("list", self.site) in self.decisions:
+                return growing.new(self, self.decisions["list", self.site], self.site, value.items)
+        elif not isinstance(value, tuple):
+            return value
         for item in items_of(value) or ():
-            self.adopted(item)
+            self.adopted(item, outermost=False)
         return value
 
     def truth(self, value: Value) -> Expr:
         return ops.truth(self.call(operator.truth, value))
 
     def sequence(self, value: Value) -> list[Value]:
-        items = iterables.items(self, value)
+        items = iterables.items(
+            self, self.call(list, value) if isinstance(value, Generator) else value
+        )
         length = self.simplify(items.length)
         count = self.constant(length if isinstance(length, Const) else items.length, "this length")
         if count > _MAX_UNPACKED:
@@ -135,6 +150,36 @@ class Expressions(Flow, ABC):
 
     def evaluate_List(self, node: ast.List) -> Value:
         return ListValue(self.evaluate_all(node.elts), self.epoch)
+
+    def evaluate_Dict(self, node: ast.Dict) -> Value:
+        pairs: list[Value] = []
+        for key, value in zip(node.keys, node.values, strict=True):
+            if key:
+                pairs.append((self.evaluate(key), self.evaluate(value)))
+            else:
+                pairs += self.sequence(self.call(table.method("items", dict), self.evaluate(value)))
+        made = self.call(dict)
+        for key, value in pairs:
+            lists.write_dict(self, made, key, value)
+        return made
+
+    def evaluate_JoinedStr(self, node: ast.JoinedStr) -> Value:
+        template, values = self._template(node)
+        return operators.text(self, callbacks.formatted, template, *values)
+
+    def _template(self, node: ast.expr | None) -> tuple[str, list[Value]]:
+        """An f-string as a template for `str.format`, and its values."""
+        text, values = "", []
+        for part in node.values if isinstance(node, ast.JoinedStr) else ():
+            if not isinstance(part, ast.FormattedValue):
+                text += literal(self.evaluate(part))
+                continue
+            values.append(self.evaluate(part.value))
+            spec, nested = self._template(part.format_spec)
+            conversion = f"!{chr(part.conversion)}" if part.conversion > 0 else ""
+            text += f"{{{conversion}:{spec}}}"
+            values += nested
+        return text, values
 
     def evaluate_Slice(self, node: ast.Slice) -> Value:
         return slice(
@@ -183,15 +228,20 @@ class Expressions(Flow, ABC):
         )
         if is_numeric and not hasattr(kind, name):
             self.fail(AttributeError, f"'{kind.__name__}' object has no attribute '{name}'")
-        for key in (kind, *([None] if is_numeric else [])):
+        if isinstance(owner, tuple) and name in getattr(owner, "_fields", ()):
+            return getattr(owner, name)
+        if name == "_fields" and hasattr(owner, name):
+            return owner._fields
+        if name in records.METHODS and isinstance(owner, tuple) and hasattr(kind, name):
+            return Method(records.METHODS[name], owner)
+        inherits = isinstance(owner, tuple) and hasattr(kind, name)
+        for key in (kind, *[None] * is_numeric, *[tuple] * inherits):
             if table.lookup(table.attribute(name, key)):
                 return self.call(table.attribute(name, key), owner)
             if table.lookup(table.method(name, key)):
                 return Method(table.method(name, key), owner)
         if isinstance(owner, Instance) and name in owner.attributes:
             return owner.attributes[name]
-        if isinstance(owner, tuple) and name in getattr(owner, "_fields", ()):
-            return getattr(owner, name)
         if isinstance(owner, RangeValue | slice) and name in ("start", "stop", "step"):
             return getattr(owner, name)
         if (id(owner), name) in self.captures:
@@ -200,8 +250,10 @@ class Expressions(Flow, ABC):
             return self._class_member(owner, kind, name)
         fixed = isinstance(owner, enum.Enum | np.dtype | np.finfo | np.iinfo | np.ufunc)
         fixed = fixed or (isinstance(owner, ModuleType | type) and is_library(owner))
-        if fixed and hasattr(owner, name) and not inspect.ismethod(getattr(owner, name)):
-            return lift(getattr(owner, name))
+        if fixed and hasattr(owner, name):
+            member = getattr(owner, name)
+            if not inspect.ismethod(member) or table.lookup(member):
+                return lift(member)
         if owner is None:
             self.fail(AttributeError, f"'NoneType' object has no attribute '{name}'")
         raise CompileError(
@@ -257,7 +309,11 @@ class Expressions(Flow, ABC):
 
     def evaluate_Compare(self, node: ast.Compare) -> Value:
         def chain(left: Value, place: int) -> Value:
-            right = self.evaluate(node.comparators[place])
+            operand = node.comparators[place]
+            if isinstance(operand, ast.Set) and isinstance(node.ops[place], ast.In | ast.NotIn):
+                right = tuple(self.evaluate_all(operand.elts))
+            else:
+                right = self.evaluate(operand)
             result = self._compare(node.ops[place], left, right)
             if place + 1 == len(node.ops):
                 return result
@@ -292,9 +348,12 @@ class Expressions(Flow, ABC):
         serial = self.names.serials[self.names.fresh("closure")]
         return Closure(node, self.frame, defaults, keyword_defaults, serial)
 
+    @abstractmethod
+    def evaluate_arguments(self, function: Value, nodes: Sequence[ast.expr]) -> list[Value]: ...
+
     def evaluate_Call(self, node: ast.Call) -> Value:
         function = self.evaluate(node.func)
-        args = self.evaluate_all(node.args)
+        args = self.evaluate_arguments(function, node.args)
         keywords: dict[str, Value] = {}
         for keyword in node.keywords:
             value = self.evaluate(keyword.value)

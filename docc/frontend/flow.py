@@ -11,7 +11,8 @@ from docc.errors import CompileError
 from docc.frontend.builder import Builder, Scope, Unreachable
 from docc.frontend.frames import UNBOUND, Edge, Frame, Join, Pending, Variant
 from docc.frontend.slots import Fixed, Moves, Slot, SlotMaker, joined_type
-from docc.library.values import ListValue, NdArray, Value
+from docc.library import growing
+from docc.library.values import GrowingList, ListValue, NdArray, Value
 from docc.sdfg import ops
 from docc.sdfg.expr import TRUE, Const, Expr, Var
 from docc.sdfg.names import TEMPORARY
@@ -42,7 +43,7 @@ class Flow(Builder):
     def _edge(self, result: Value = None) -> Edge:
         room = Pending(position=self.position)
         self.nodes.append(room)
-        return Edge(dict(self.frame.variables), result, room)
+        return Edge(dict(self.frame.variables), result, room, self.moved)
 
     def _jumps_made(self) -> list[int]:
         return [len(join.edges) for join in self.open_joins]
@@ -51,7 +52,7 @@ class Flow(Builder):
         """Interpret something apart, and come back to the state before it."""
         frame, jumps = self.frame, self._jumps_made()
         saved = self.nodes, self.scope, self.epoch, self.position, dict(frame.variables)
-        self.nodes, self.scope = [], scope
+        self.nodes, self.scope, moved = [], scope, self.moved
         if not always_runs:
             self.epoch = object()
         try:
@@ -60,6 +61,7 @@ class Flow(Builder):
             end = None
         region = Region(self.nodes, end, self.scope)
         self.nodes, self.scope, self.epoch, self.position, frame.variables = saved
+        self.moved = moved
         if self._jumps_made() != jumps:  # What follows is now skipped on some paths.
             self.epoch = object()
         return region
@@ -70,6 +72,7 @@ class Flow(Builder):
             raise Unreachable
         self.nodes += region.nodes
         self.scope, self.frame.variables = region.scope, region.end.variables
+        self.moved = region.end.moved
         return region.end.result
 
     def branch(
@@ -125,20 +128,25 @@ class Flow(Builder):
                 slots[name] = SlotMaker(self, mark, name).slot(values)
             variables[name] = slots[name].value if name in slots else UNBOUND
         result = SlotMaker(self, mark, TEMPORARY).slot([edge.result for edge in edges])
-        for edge in edges:
-            self._assign(edge, slots, result)
+        self.moved = frozenset().union(*(self._assign(edge, slots, result) for edge in edges))
         return result.value
 
-    def _assign(self, edge: Edge, slots: dict[str, Slot], result: Slot | None = None) -> None:
+    def _assign(
+        self, edge: Edge, slots: dict[str, Slot], result: Slot | None = None
+    ) -> frozenset[GrowingList]:
+        """Fill in the assignments on an edge. Returns the lists that are moved at its end."""
         moves = Moves()
         for name, slot in slots.items():
             slot.fill(edge.variables[name], moves)
         if result:
             result.fill(edge.result, moves)
+        if len(set(moves.lists)) < len(moves.lists) or not edge.moved.isdisjoint(moves.lists):
+            raise growing.shared_list_error()
         place = edge.room.position
         edge.room.nodes[:] = [
             dataclasses.replace(n, position=place) for n in moves.in_sequence(self)
         ]
+        return edge.moved.union(moves.lists)
 
     def jump(self, join: Join, result: Value = None) -> NoReturn:
         join.edges.append(self._edge(result))
@@ -187,12 +195,17 @@ class Flow(Builder):
         variables, mark = self.frame.variables, self.mark() - (header is not None)
         entry = {name: variables[name] for name in assigned if name in live}
         slots = {name: self._first_slot(name, value, mark) for name, value in entry.items()}
-        precondition, jumps = self.precondition, self._jumps_made()
+        precondition, jumps, moved = self.precondition, self._jumps_made(), self.moved
+        room = self._edge().room
         for _ in range(_MAX_ROUNDS):
             variables = self.frame.variables
             variables.update(dict.fromkeys(assigned, UNBOUND))
             variables.update({name: slot.value for name, slot in slots.items()})
-            join, region = self._run_block("next", body, Scope(self.scope, loop=header), False)
+            self.loop_depth += 1
+            try:
+                join, region = self._run_block("next", body, Scope(self.scope, loop=header), False)
+            finally:
+                self.loop_depth -= 1
             edges = [*join.edges, *filter(None, [region.end])]
             narrow = [
                 n
@@ -200,7 +213,14 @@ class Flow(Builder):
                 if not all(slot.accepts(e.variables[n]) for e in edges)
             ]
             if not narrow:
-                break
+                start = Edge(entry, None, room, moved)
+                ends = [self._assign(edge, slots) for edge in (start, *edges)]
+                # A list from outside that is moved on the way to an iteration is moved in it.
+                serials = self.names.serials
+                lost = {one for end in ends for one in end if serials[one.length.name] < mark}
+                if lost <= self.moved:
+                    break
+                self.moved |= lost
             for name in narrow:
                 values = [entry[name], slots[name].value, *(edge.variables[name] for edge in edges)]
                 slots[name] = SlotMaker(self, mark, name, repeats=True).slot(values)
@@ -209,12 +229,9 @@ class Flow(Builder):
                 del outer.edges[count:]
         else:
             raise CompileError(
-                f"the type of {narrow[0]!r} changes in every iteration of this loop",
+                f"the type of {(narrow or assigned)[0]!r} changes in every iteration of this loop",
                 "Give it one dtype and one number of dimensions.",
             )
-        self._assign(dataclasses.replace(self._edge(), variables=entry), slots)
-        for edge in edges:
-            self._assign(edge, slots)
         nodes = tuple(region.nodes)
         if join.edges:
             nodes = (Block(join.label, nodes, position=self.position),)
@@ -238,15 +255,19 @@ class Flow(Builder):
         if variant is None:
             return action(*values)
 
-        def case(alternative: Value) -> Action:
-            return lambda: self.for_each_kind(
-                _replaced(tuple(values), variant, alternative), action
-            )
+        def case(tag: int, alternative: Value) -> Action:
+            def run() -> Value:
+                with self.within(tag):
+                    return self.for_each_kind(
+                        _replaced(tuple(values), variant, alternative), action
+                    )
+
+            return run
 
         def choose(cases: list[tuple[int, Value]]) -> Value:
             (tag, alternative), *others = cases
             is_it = ops.equal(variant.tag, tag) if others else TRUE
-            return self.branch(is_it, case(alternative), lambda: choose(others))
+            return self.branch(is_it, case(tag, alternative), lambda: choose(others))
 
         return choose(list(variant.alternatives.items()))
 

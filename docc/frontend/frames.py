@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from types import FunctionType
 
 from docc.frontend.liveness import Liveness
-from docc.library.values import Value
+from docc.library.values import GrowingList, Value
 from docc.sdfg.expr import Var
 from docc.sdfg.nodes import Node
 
@@ -27,13 +27,6 @@ class Variant:
 
     tag: Var
     alternatives: dict[int, Value]
-
-
-@dataclass(frozen=True)
-class Refused:
-    """A value that raises `CompileError` where it is used."""
-
-    reason: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +55,7 @@ class Edge:
     variables: dict[str, Value]
     result: Value
     room: Pending
+    moved: frozenset[GrowingList]
 
 
 @dataclass(eq=False)

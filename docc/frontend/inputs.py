@@ -3,13 +3,13 @@
 from types import MethodType
 
 from docc.frontend.builder import Builder
-from docc.frontend.frames import Refused
 from docc.library.values import (
     Instance,
     ListValue,
     Method,
     NdArray,
     RangeValue,
+    Refused,
     Storage,
     Value,
     lift,

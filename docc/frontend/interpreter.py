@@ -3,24 +3,41 @@
 from __future__ import annotations
 
 import ast
+import enum
 import functools
 import inspect
+from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
 
-from docc.errors import CompileError
-from docc.frontend.builder import Unreachable
-from docc.frontend.definitions import Definition, definition_of
-from docc.frontend.frames import UNBOUND, Closure, Frame, Join, Refused, Variant
-from docc.frontend.liveness import Liveness, assigned_names
-from docc.frontend.statements import Statements
-from docc.library import table
-from docc.library.conversions import literal
-from docc.library.values import Instance, Method, NdArray, Value, describe, lift, python_type
-from docc.runtime.signature import is_library, python_function
-from docc.sdfg.expr import Expr
+import numpy as np
 
-_MAX_INLINING_DEPTH = 24
+from docc.errors import CompileError
+from docc.frontend.builder import Restart, Unreachable
+from docc.frontend.definitions import Definition, definition_of
+from docc.frontend.frames import UNBOUND, Closure, Frame, Join, Variant
+from docc.frontend.liveness import Liveness, assigned_names
+from docc.frontend.loops import Loops
+from docc.library import growing, host, lists, operators, records, table
+from docc.library.conversions import literal
+from docc.library.values import (
+    GrowingList,
+    Instance,
+    Method,
+    NdArray,
+    Refused,
+    Value,
+    describe,
+    lift,
+    python_type,
+)
+from docc.runtime.signature import is_library, python_function
+from docc.sdfg.effects import body_effects
+from docc.sdfg.expr import Expr
+from docc.sdfg.types import FLOAT64, Array
+
+_MAX_INLINING_DEPTH = 64
+_STACKING = (np.array, np.asarray, np.stack, np.vstack)
 
 
 def parameters_of(definition: Definition) -> list[inspect.Parameter]:
@@ -51,7 +68,15 @@ def new_frame(function: FunctionType, definition: Definition, arguments: dict[st
     return Frame(function, definition, liveness, variables, hidden=is_library(function))
 
 
-class Interpreter(Statements):
+def _takes_arrays(key: Any) -> bool:
+    """Whether an entry is NumPy's or SciPy's, and so treats a list as an array."""
+    if isinstance(key, table.Member):
+        return key.owner is None or key.owner.__module__.startswith(("numpy", "docc"))
+    module = getattr(key, "__module__", None) or type(getattr(key, "__self__", key)).__module__
+    return module.startswith(("numpy", "scipy"))
+
+
+class Interpreter(Loops):
     depth = 0
 
     def call(self, function: Value, /, *args: Value, **keywords: Value) -> Value:
@@ -61,7 +86,7 @@ class Interpreter(Statements):
             return self.for_each_kind([function], lambda one: self.call(one, *args, **keywords))
         if isinstance(function, Method):
             return self.call(function.function, function.receiver, *args, **keywords)
-        if entry := table.lookup(function):
+        if entry := function if isinstance(function, table.Entry) else table.lookup(function):
             return self._call_entry(entry, function, args, keywords)
         if isinstance(function, Closure):
             return self._inline(function, args, keywords)
@@ -71,12 +96,12 @@ class Interpreter(Statements):
             return self._inline(function, args, keywords)
         if isinstance(function, Instance):
             return self._call_instance(function, args, keywords)
-        if (
-            isinstance(function, type)
-            and issubclass(function, tuple)
-            and hasattr(function, "_fields")
-        ):
-            return lift(function(*args, **keywords))
+        if records.is_record(function):
+            return records.construct(self, function, args, keywords)
+        if isinstance(function, enum.EnumMeta) and len(args) == 1 and not keywords:
+            return operators.at_compile_time(self, function, *args)
+        if function is print:
+            return self._print(args, keywords)
         if function is None or isinstance(function, Expr | NdArray):
             self.fail(TypeError, f"'{python_type(function).__name__}' object is not callable")
         raise CompileError(
@@ -93,10 +118,56 @@ class Interpreter(Statements):
             for value in values:
                 if isinstance(value, Refused):
                     raise CompileError(value.reason)
-            named = dict(zip(keywords, values[len(args) :], strict=True))
-            return entry.apply(self, name, values[: len(args)], named)
+            copies = _takes_arrays(key) and not getattr(entry.implementation, "mutates", ())
+            given = lists.as_operand(self, values) if copies else values
+            named = dict(zip(keywords, given[len(args) :], strict=True))
+            result = entry.apply(self, name, given[: len(args)], named)
+            is_list = len(values) == 1 and isinstance(values[0], GrowingList)
+            if is_list and key in (np.array, np.asarray) and self._is_returned():
+                if (result.type, result.rank) != (FLOAT64, 1):
+                    return lists.like_an_empty_list(self, result)
+            return result
 
         return self.for_each_kind([*args, *keywords.values()], apply)
+
+    def _is_returned(self) -> bool:
+        """Whether the expression at hand goes straight to the caller of the compiled function."""
+        site = self.site[0]
+        while site and isinstance(site[-1], ast.Tuple):
+            site = site[0]
+        return not self.depth and bool(site) and isinstance(site[-1], ast.Return)
+
+    def evaluate_arguments(self, function: Value, nodes: Sequence[ast.expr]) -> list[Value]:
+        """A comprehension of arrays that is stacked at once needs no list of them."""
+        first = nodes[0] if nodes else None
+        if not (isinstance(first, ast.ListComp) and any(function is f for f in _STACKING)):
+            return self.evaluate_all(nodes)
+        if ("rows", self.site) in self.decisions:
+            return [self._stacked(first), *self.evaluate_all(nodes[1:])]
+        try:
+            return self.evaluate_all(nodes)
+        except growing.UnsuitableItemError:
+            self.decisions["rows", self.site] = True
+            raise Restart from None
+
+    def _stacked(self, node: ast.ListComp) -> Value:
+        start, mark = len(self.nodes), self.mark()
+        rows = self.call(lists.stack_rows, self.evaluate_GeneratorExp(node))
+        written = body_effects(self.nodes[start:]).writes
+        if any(isinstance(n, Array) and self.names.serials[n.name] < mark for n in written):
+            raise CompileError(
+                "this comprehension of arrays also changes an array, which its items may share",
+                "Allocate the result, and fill its rows in a loop.",
+            )
+        return rows
+
+    def _print(self, args: tuple[Value, ...], keywords: dict[str, Value]) -> None:
+        def show(*values: Value) -> None:
+            named = dict(zip(keywords, values[len(args) :], strict=True))
+            host.call(self, print, values[: len(args)], named, [])
+
+        if self.options.debug:
+            self.for_each_kind([*args, *keywords.values()], show)
 
     def _call_instance(
         self, instance: Instance, args: tuple[Value, ...], keywords: dict[str, Value]
@@ -118,18 +189,27 @@ class Interpreter(Statements):
         self, callee: Closure | FunctionType, args: tuple[Value, ...], keywords: dict[str, Value]
     ) -> Value:
         if isinstance(callee, Closure):
-            function, definition = callee.frame.function, callee.definition
+            definition = callee.definition
             defaults, keyword_defaults = callee.defaults, callee.keyword_defaults
         else:
-            function, definition = callee, definition_of(callee)
+            definition = definition_of(callee)
             defaults = self._defaults(callee, "__defaults__") or ()
             keyword_defaults = self._defaults(callee, "__kwdefaults__") or {}
         name = getattr(definition, "name", "lambda")
+        arguments = self._bind(name, definition, defaults, keyword_defaults, args, keywords)
+        return self.enter(callee, definition, arguments)
+
+    def enter(
+        self, callee: Closure | FunctionType, definition: Definition, arguments: dict[str, Value]
+    ) -> Value:
+        """Interpret the body of a function."""
+        function = callee.frame.function if isinstance(callee, Closure) else callee
+        name = getattr(definition, "name", "lambda")
         if self.depth >= _MAX_INLINING_DEPTH:
             raise CompileError(
-                f"{name}() is recursive, which is not supported", "Write it as a loop."
+                f"{name}() calls itself with ever new types as arguments",
+                "Give each argument one type, or write a loop.",
             )
-        arguments = self._bind(name, definition, defaults, keyword_defaults, args, keywords)
         caller, frame = self.frame, new_frame(function, definition, arguments)
         frame.enclosing = callee.frame if isinstance(callee, Closure) else None
 

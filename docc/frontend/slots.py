@@ -8,21 +8,29 @@ from dataclasses import dataclass, field
 
 from docc import literals
 from docc.frontend.builder import Builder
-from docc.frontend.frames import UNBOUND, Closure, Refused, Variant
+from docc.frontend.frames import UNBOUND, Closure, Variant
+from docc.library import growing
 from docc.library.conversions import promote
-from docc.library.iterables import Items
+from docc.library.iterables import DictView, Items
 from docc.library.values import (
     UNSEEN,
+    DictValue,
+    Generator,
+    GrowingList,
+    Instance,
     ListValue,
     Method,
     NdArray,
     RangeValue,
+    Refused,
     Storage,
+    Text,
     Value,
     describe,
+    python_type,
 )
 from docc.sdfg import ops
-from docc.sdfg.expr import ONE, TRUE, Const, Expr, Var, const, terms_of
+from docc.sdfg.expr import ONE, TRUE, ZERO, Const, Expr, Load, Var, const, terms_of
 from docc.sdfg.nodes import Assign, Bind, Binding, Check, Free, Node
 from docc.sdfg.ranges import Range, hull, within
 from docc.sdfg.types import HANDLE, INT, INT64, MAX_EXTENT, Array, ScalarType
@@ -41,6 +49,8 @@ class Moves:
     bindings: list[Binding] = field(default_factory=list)
     scalars: list[tuple[Var, Expr]] = field(default_factory=list)
     cleared: list[Node] = field(default_factory=list)
+    #: The lists whose variables are copied.
+    lists: list[GrowingList] = field(default_factory=list)
 
     def in_sequence(self, b: Builder) -> list[Node]:
         nodes = [*self.checks, *([Bind(tuple(self.bindings))] if self.bindings else [])]
@@ -211,14 +221,21 @@ class SizeSlot(ScalarSlot):
 
 
 class GroupSlot(Slot):
-    """A tuple, list, range or slice, joined item by item."""
+    """A tuple, list, dict, record, range or slice, joined item by item."""
 
     def __init__(self, maker: SlotMaker, values: Sequence[Value]) -> None:
         columns = zip(*(_members(value) or () for value in values), strict=True)
         self.slots = [maker.slot(column) for column in columns]
         model, members = values[0], [slot.value for slot in self.slots]
         if isinstance(model, ListValue):
-            self.value = ListValue(members)
+            origins = [value.origins or frozenset() for value in values]
+            known = frozenset().union(*origins) if all(origins) else frozenset()
+            self.value = ListValue(members, origins=known)
+        elif isinstance(model, Instance):
+            attributes = dict(zip(model.attributes, members, strict=True))
+            self.value = Instance(model.python_type, attributes, is_local=True)
+        elif isinstance(model, dict):
+            self.value = DictValue(zip(model, members, strict=True))
         else:
             self.value = tuple(members) if type(model) is tuple else type(model)(*members)
 
@@ -229,7 +246,7 @@ class GroupSlot(Slot):
         )
 
     def fill(self, value: Value, moves: Moves) -> None:
-        if isinstance(value, ListValue):
+        if isinstance(value, ListValue | Instance | DictValue):
             value.epoch = None
         for slot, member in zip(self.slots, _members(value) or (), strict=True):
             slot.fill(member, moves)
@@ -237,6 +254,38 @@ class GroupSlot(Slot):
     def clear(self, moves: Moves) -> None:
         for slot in self.slots:
             slot.clear(moves)
+
+
+class ListSlot(Slot):
+    """Takes over the buffers of a growing list, which must not be used after that."""
+
+    value: GrowingList
+
+    def __init__(self, maker: SlotMaker, lists: Sequence[GrowingList]) -> None:
+        maker.b.widen(lists, lists[0].item_type)
+        origins = frozenset().union(*(one.origins for one in lists))
+        self.value = growing.declare(maker.b.names, maker.hint, lists[0].item_type, origins)
+
+    def accepts(self, value: Value) -> bool:
+        return (
+            isinstance(value, GrowingList)
+            and value.item_type == self.value.item_type
+            and value.origins <= self.value.origins
+        )
+
+    def fill(self, value: Value, moves: Moves) -> None:
+        moves.lists.append(value)
+        if value is not self.value:
+            for ours, theirs in zip(self.value.columns, value.columns, strict=True):
+                moves.bindings.append(Binding(ours, Load(theirs, [ZERO]), (ONE,)))
+            moves.scalars += [
+                (self.value.length, value.length),
+                (self.value.capacity, value.capacity),
+            ]
+
+    def clear(self, moves: Moves) -> None:
+        moves.cleared += map(Free, self.value.columns)
+        moves.scalars += [(self.value.length, ZERO), (self.value.capacity, ZERO)]
 
 
 class VariantSlot(Slot):
@@ -293,6 +342,14 @@ class SlotMaker:
         for value in values:
             for alternative in alternatives(value):
                 groups.setdefault(_kind(alternative), []).append(alternative)
+        lists = [v for group in groups.values() for v in group if isinstance(v, ListValue)]
+        lengths = {len(one.items) for one in lists}
+        if (
+            lists
+            and (GrowingList in groups or (self.repeats and len(lengths) > 1))
+            and all(one.origins and all(map(growing.can_hold, one.items)) for one in lists)
+        ):
+            self.b.let_grow(lists)
         if len(groups) > 1:
             slots = [self.slot(group) for group in groups.values()]
             refused = next((slot for slot in slots if isinstance(slot.value, Refused)), None)
@@ -306,6 +363,8 @@ class SlotMaker:
             return self.scalar(values, hint)
         if isinstance(first, NdArray):
             return ArraySlot(self, values)
+        if isinstance(first, GrowingList):
+            return ListSlot(self, values)
         if _members(first) is not None:
             return GroupSlot(self, values)
         if self.in_scope(first):
@@ -341,8 +400,12 @@ class SlotMaker:
             return serials[value.storage.array.name] < self.mark and self.in_scope(parts)
         if isinstance(value, Variant):
             return self.in_scope((value.tag, *value.alternatives.values()))
-        if isinstance(value, Closure):
+        if isinstance(value, Closure | Generator):
             return value.serial < self.mark
+        if isinstance(value, GrowingList):
+            return serials[value.length.name] < self.mark
+        if isinstance(value, Text | DictView):
+            return self.in_scope(value.args if isinstance(value, Text) else value.source)
         if isinstance(value, Method):
             return self.in_scope(value.receiver)
         members = list(value.values()) if isinstance(value, dict) else _members(value)
@@ -383,6 +446,10 @@ def _members(value: Value) -> Sequence[Value] | None:
         return value.start, value.stop, value.step
     if isinstance(value, ListValue):
         return value.items
+    if isinstance(value, Instance) and value.is_local:
+        return list(value.attributes.values())
+    if isinstance(value, DictValue):
+        return list(value.values())
     return value if isinstance(value, tuple) else None
 
 
@@ -393,7 +460,9 @@ def _kind(value: Value) -> object:
     if isinstance(value, NdArray):
         return value.type, value.rank
     if (members := _members(value)) is not None:
-        return type(value), len(members)
+        return python_type(value), tuple(value) if isinstance(value, dict) else len(members)
+    if isinstance(value, GrowingList):
+        return GrowingList
     return (type(value), value) if isinstance(value, str) or value is UNBOUND else id(value)
 
 

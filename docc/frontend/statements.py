@@ -3,26 +3,42 @@
 from __future__ import annotations
 
 import ast
+import importlib
 import operator
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from types import ModuleType
 
+import numpy as np
+
+from docc import callbacks
 from docc.errors import CompileError
 from docc.frontend.builder import Unreachable
 from docc.frontend.expressions import Expressions, operator_for
-from docc.frontend.flow import Header
-from docc.frontend.frames import UNBOUND, Join
-from docc.frontend.liveness import assigned_names
-from docc.library import attributes, boundary, iterables
+from docc.frontend.frames import UNBOUND
+from docc.library import attributes, boundary, host, iterables
 from docc.library.conversions import literal
-from docc.library.values import ListValue, NdArray, RangeValue, Value
+from docc.library.table import method
+from docc.library.values import Generator, ListValue, NdArray, Text, Value, python_type
 from docc.options import Options
+from docc.runtime.signature import is_library
 from docc.sdfg import ops
-from docc.sdfg.expr import ONE, ZERO, Const, Expr, Var, const
+from docc.sdfg.expr import Expr, Var, const
 from docc.sdfg.names import TEMPORARY, stem_of
-from docc.sdfg.nodes import Item, Return
-from docc.sdfg.types import INT
+from docc.sdfg.nodes import Return
 
-_MAX_UNROLLED = 64
+
+def _library_module(name: str) -> ModuleType:
+    """Only what is fixed can be imported: a change to anything else would go unnoticed."""
+    if name.partition(".")[0] in {*sys.stdlib_module_names, "numpy", "scipy", "docc"}:
+        with suppress(ImportError):
+            if is_library(module := importlib.import_module(name)):
+                return module
+    raise CompileError(
+        f"{name!r} cannot be imported in compiled code", "Import it at the top of the file."
+    )
 
 
 class Statements(Expressions):
@@ -77,6 +93,11 @@ class Statements(Expressions):
 
     def execute_Delete(self, node: ast.Delete) -> None:
         for target in node.targets:
+            if isinstance(target, ast.Subscript) and not isinstance(target.slice, ast.Slice):
+                container = self.evaluate(target.value)
+                if python_type(container) is list:
+                    self.call(method("pop", list), container, self.evaluate(target.slice))
+                    continue
             if not isinstance(target, ast.Name):
                 self.refuse(node)
             self.evaluate(target)
@@ -91,7 +112,9 @@ class Statements(Expressions):
                     container, index = self.evaluate(target.value), self.evaluate(target.slice)
                     self.call(operator.setitem, container, index, value)
                 case ast.Tuple() | ast.List():
-                    parts = self.for_each_kind([value], lambda v: self._unpack(target.elts, v))
+                    unpack = partial(self._unpack, target.elts)
+                    plain = isinstance(value, tuple | ListValue)
+                    parts = unpack(value) if plain else self.for_each_kind([value], unpack)
                     for element, part in zip(target.elts, parts, strict=True):
                         self.assign(
                             element.value if isinstance(element, ast.Starred) else element, part
@@ -118,6 +141,8 @@ class Statements(Expressions):
 
     def _unpack(self, targets: Sequence[ast.expr], value: Value) -> tuple[Value, ...]:
         stars = [place for place, target in enumerate(targets) if isinstance(target, ast.Starred)]
+        if isinstance(value, Generator):
+            value = self.call(list, value)
         if not stars:
             items = iterables.items(self, value)
             message = f"cannot unpack {{}} values into {len(targets)} targets"
@@ -143,129 +168,81 @@ class Statements(Expressions):
         self.for_each_kind([result], hand_over)
 
     def execute_Raise(self, node: ast.Raise) -> None:
-        if node.exc is None or node.cause:
+        if node.exc is None or (node.cause and self.evaluate(node.cause) is not None):
             self.refuse(node)
         made = node.exc if isinstance(node.exc, ast.Call) else ast.Call(node.exc, [], [])
         exception = self.evaluate(made.func)
-        if not (isinstance(exception, type) and issubclass(exception, BaseException)):
+        if not (isinstance(exception, type) and issubclass(exception, BaseException)) or not all(
+            keyword.arg for keyword in made.keywords
+        ):
             raise CompileError(
                 "only an exception class can be raised", 'Write raise ValueError("...").'
             )
-        if len(made.args) > 1 or made.keywords:
-            raise CompileError(
-                "an exception takes one message here", "Join the parts in an f-string."
+        args = self.evaluate_all(made.args)
+        keywords = {str(keyword.arg): self.evaluate(keyword.value) for keyword in made.keywords}
+        self._raise(exception, args, keywords)
+
+    def _raise(
+        self, exception: type[BaseException], args: list[Value], keywords: dict[str, Value]
+    ) -> None:
+        def throw(*values: Value) -> None:
+            given, named = (
+                values[: len(args)],
+                dict(zip(keywords, values[len(args) :], strict=True)),
             )
-        message, values = self.message(made.args[0] if made.args else None)
-        self.fail(exception, message, *values)
+            message = given[0] if len(given) == len(values) == 1 else None
+            if isinstance(message, Text):
+                template, *parts = (
+                    message.args
+                    if message.function is callbacks.formatted and isinstance(message.args[0], str)
+                    else ("{}", message)
+                )
+                self.fail(exception, template, *(boundary.to_item(self, part) for part in parts))
+            if isinstance(message, str) and message:
+                self.fail(exception, literal(message))
+            if values:
+                host.call(self, callbacks.raise_exception, [exception, *given], named, [])
+            self.fail(exception, "")
+
+        self.for_each_kind([*args, *keywords.values()], throw)
 
     def execute_Assert(self, node: ast.Assert) -> None:
         def fail() -> None:
-            message, values = self.message(node.msg)
-            self.fail(AssertionError, message, *values)
+            self._raise(AssertionError, [self.evaluate(node.msg)] if node.msg else [], {})
 
         if self.options.debug:
             self.branch(self.condition(node.test), lambda: None, fail)
 
-    def message(self, node: ast.expr | None) -> tuple[str, list[Item]]:
-        """A template for `str.format`, and its values."""
-        text, values = "", []
-        for part in node.values if isinstance(node, ast.JoinedStr) else filter(None, [node]):
-            value = self.evaluate(part.value if isinstance(part, ast.FormattedValue) else part)
-            if isinstance(value, str) and not isinstance(part, ast.FormattedValue):
-                text += literal(value)
-                continue
-            values.append(boundary.to_item(self, value))
-            style = ""
-            if isinstance(part, ast.FormattedValue):
-                spec, nested = self.message(part.format_spec)
-                style = (f"!{chr(part.conversion)}" if part.conversion > 0 else "") + f":{spec}"
-                values += nested
-            text += f"{{{style}}}"
-        return text, values
+    def execute_With(self, node: ast.With) -> None:
+        """Compiled code issues no floating-point warnings, so silencing them does nothing."""
+        for item in node.items:
+            call = item.context_expr
+            if not isinstance(call, ast.Call) or call.args or item.optional_vars:
+                self.refuse(node)
+            if self.evaluate(call.func) is not np.errstate:
+                self.refuse(node)
+            for keyword in call.keywords:
+                if self.evaluate(keyword.value) not in ("ignore", "warn", None):
+                    raise CompileError(
+                        "np.errstate can only ignore or warn in compiled code",
+                        "Test the result with np.isfinite, and raise.",
+                    )
+        self.run(node.body)
+
+    def execute_Import(self, node: ast.Import) -> None:
+        for alias in node.names:
+            module, package = _library_module(alias.name), alias.name.partition(".")[0]
+            value = module if alias.asname else _library_module(package)
+            self.frame.variables[alias.asname or package] = value
+
+    def execute_ImportFrom(self, node: ast.ImportFrom) -> None:
+        path = "." * node.level + (node.module or "")
+        module = _library_module(path)
+        for alias in node.names:
+            if not hasattr(module, alias.name):
+                _library_module(f"{path}.{alias.name}")
+            self.frame.variables[alias.asname or alias.name] = self.attribute(module, alias.name)
 
     def execute_If(self, node: ast.If) -> None:
         test, live = self.condition(node.test), self.frame.liveness.after[node]
         self.branch(test, lambda: self.run(node.body), lambda: self.run(node.orelse), live)
-
-    def execute_Break(self, node: ast.Break) -> None:
-        self.jump(self.frame.loops[-1][0])
-
-    def execute_Continue(self, node: ast.Continue) -> None:
-        self.jump(self.frame.loops[-1][1])
-
-    def _iteration(self, node: ast.For | ast.While, broken: Join, continued: Join) -> None:
-        self.frame.loops.append((broken, continued))
-        try:
-            self.run(node.body)
-        finally:
-            self.frame.loops.pop()
-
-    def execute_While(self, node: ast.While) -> None:
-        liveness = self.frame.liveness
-
-        def whole(broken: Join) -> None:
-            def repeat(exhausted: Join) -> None:
-                def body(continued: Join) -> None:
-                    self.branch(
-                        self.condition(node.test), lambda: None, lambda: self.jump(exhausted)
-                    )
-                    self._iteration(node, broken, continued)
-
-                self.loop(
-                    None, assigned_names([node.test, *node.body]), liveness.at_head[node], body
-                )
-
-            if node.orelse:
-                self.block("done", repeat, None)
-                self.run(node.orelse)
-            else:
-                repeat(broken)
-
-        self.block("done", whole, liveness.after[node])
-
-    def execute_For(self, node: ast.For) -> None:
-        def over(iterable: Value) -> None:
-            def whole(broken: Join) -> None:
-                self._iterate(node, iterable, broken)
-                self.run(node.orelse)
-
-            self.block("done", whole, self.frame.liveness.after[node])
-
-        self.for_each_kind([self.evaluate(node.iter)], over)
-
-    def _iterate(self, node: ast.For, iterable: Value, broken: Join) -> None:
-        live = self.frame.liveness.at_head[node]
-        item: Callable[[Expr], Value]
-        if isinstance(iterable, RangeValue) and iterable.step in (ONE, -ONE):
-            start, stop, step, item = iterable.start, iterable.stop, iterable.step, lambda at: at
-            unrolled = False
-        else:
-            items = iterables.items(self, iterable)
-            start, stop, step, item, unrolled = ZERO, items.length, ONE, items.item, items.unrolled
-
-        def body(at: Expr, continued: Join) -> None:
-            self.assign(node.target, item(at))
-            self._iteration(node, broken, continued)
-
-        count = (stop - start) * step
-        few = isinstance(count, Const) and count.value <= _MAX_UNROLLED
-        if unrolled or (few and self.decisions.get(node)):
-            for position in range(self.constant(count, "the length of this loop")):
-                at = start + step * position
-                self.block("next", lambda continued, at=at: body(at, continued), live)  # type: ignore[misc]
-        elif not self.proves(ops.less_equal(count, 0)):
-            header = self._header(node, start, stop, step, isinstance(iterable, RangeValue))
-            if few:
-                self.unrollable[header[0]] = node
-            assigned = assigned_names([node.target, *node.body])
-            independent = isinstance(iterable, RangeValue) and iterable.independent
-            self.loop(header, assigned, live, lambda at: body(header[0], at), independent)
-
-    def _header(self, node: ast.For, start: Expr, stop: Expr, step: Expr, is_range: bool) -> Header:
-        first, last = (start, stop - 1) if step is ONE else (stop + 1, start)
-        low, high = (
-            self.facts.range_of(self.simplify(first))[0],
-            self.facts.range_of(self.simplify(last))[1],
-        )
-        hint = node.target.id if is_range and isinstance(node.target, ast.Name) else "i"
-        return self.names.variable(hint, INT, (low, max(low, high))), start, stop, step

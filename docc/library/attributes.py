@@ -4,12 +4,12 @@ import dataclasses
 import operator
 from collections.abc import Sequence
 
+from docc import callbacks
 from docc.errors import CompileError
-from docc.library import host, shapes
+from docc.library import host, lists, repeating, shapes
 from docc.library.context import Context
 from docc.library.table import attribute
 from docc.library.values import Instance, NdArray, Value, python_type
-from docc.runtime import callbacks
 from docc.sdfg.expr import Expr
 
 _READ_ONLY = ("T", "mT", "size", "ndim", "itemsize", "nbytes", "base", "flags")
@@ -19,11 +19,13 @@ def assign(b: Context, owner: Value, name: str, value: Value, arguments: Sequenc
     """`owner.name = value`. `arguments` are the array objects that the caller holds."""
     kind = python_type(owner)
     if isinstance(owner, NdArray) and name == "shape":
-        _set_shape(b, owner, value, arguments)
+        _set_shape(b, owner, lists.as_operand(b, value), arguments)
     elif isinstance(owner, NdArray) and name in ("real", "imag"):
         if name == "imag" and owner.type.kind != "c":
             b.fail(TypeError, "array does not have imaginary part to set")
         b.call(operator.setitem, b.call(attribute(name), owner), ..., value)
+    elif isinstance(owner, NdArray) and name == "flat":
+        repeating.assign_cyclically(b, owner, lists.as_operand(b, value))
     elif (
         owner is None
         or isinstance(owner, Expr | tuple)

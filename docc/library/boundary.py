@@ -1,12 +1,25 @@
 """Values as they cross to Python: results, the arguments of host calls, the parts of messages."""
 
-from docc import literals
+from collections.abc import Callable
+
+from docc import callbacks, literals
 from docc.errors import CompileError
-from docc.library import arrays
+from docc.library import arrays, growing
 from docc.library.context import Context
 from docc.library.conversions import in_64_bits
-from docc.library.values import ListValue, NdArray, RangeValue, Value, describe
-from docc.sdfg.expr import Const, Expr
+from docc.library.values import (
+    GrowingList,
+    Instance,
+    ListValue,
+    NdArray,
+    RangeValue,
+    Refused,
+    Text,
+    Value,
+    describe,
+    lift,
+)
+from docc.sdfg.expr import Const, Expr, const
 from docc.sdfg.nodes import Item, Literal, Pack, View
 from docc.sdfg.ranges import within
 
@@ -25,6 +38,17 @@ def to_item(b: Context, value: Value) -> Item:
         return view_of(b, value)
     if isinstance(value, ListValue):
         return Pack("list", tuple(to_item(b, item) for item in value.items))
+    if isinstance(value, GrowingList):
+        count, type_ = growing.length(b, value), value.item_type
+        if not type_.columns:
+            return Pack("list", ())
+        strong = "".join("0" if column.weak else "1" for column in type_.columns)
+        columns = growing.views(value, count)
+        return _made_by(b, callbacks.list_of, strong, const(type_.is_tuple), *columns)
+    if isinstance(value, Text):
+        return _made_by(b, value.function, *value.args)
+    if isinstance(value, Instance) and value.is_local:
+        return _made_by(b, callbacks.record, value.python_type, value.attributes)
     if type(value) is tuple:
         return Pack("tuple", tuple(to_item(b, item) for item in value))
     if isinstance(value, tuple):
@@ -33,7 +57,9 @@ def to_item(b: Context, value: Value) -> Item:
         kind = slice if isinstance(value, slice) else range
         return _made_by(b, kind, value.start, value.stop, value.step)
     if isinstance(value, dict):
-        return _made_by(b, dict, tuple(value.items()))
+        return _made_by(b, dict, lift(tuple(value.items())))
+    if isinstance(value, Refused):
+        raise CompileError(value.reason)
     text = literals.encode(value)
     if text is None:
         raise CompileError(
@@ -43,5 +69,5 @@ def to_item(b: Context, value: Value) -> Item:
     return Literal(text)
 
 
-def _made_by(b: Context, factory: type, *args: Value) -> Pack:
+def _made_by(b: Context, factory: Callable[..., object], *args: Value) -> Pack:
     return Pack("call", tuple(to_item(b, item) for item in (factory, *args)))

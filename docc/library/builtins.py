@@ -4,15 +4,18 @@ from functools import partial
 
 import numpy as np
 
-from docc.library import operators
+from docc import callbacks
+from docc.library import numbers, operators
 from docc.library.context import Context
 from docc.library.conversions import as_int, convert_for_store, literal, truncate
 from docc.library.creation import as_array
 from docc.library.table import method, primitive
-from docc.library.values import ListValue, NdArray, Value, lift, python_type
+from docc.library.values import NdArray, Value, items_of, lift, python_type
 from docc.sdfg import ops
 from docc.sdfg.expr import ZERO, Expr, const
 from docc.sdfg.types import FLOAT, INT, TYPES, ScalarType
+
+_NO_DEFAULT = object()
 
 
 def _number(b: Context, value: Value, target: type) -> Expr:
@@ -56,13 +59,25 @@ for _type in TYPES.values():
         primitive(_type.dtype.type, samples=[f"np.{_type.name}(n)"])(partial(_numpy_scalar, _type))
 
 
-def _extreme(beats: str, b: Context, first: Value, *others: Value) -> Value:
+def _extreme(
+    beats: str,
+    b: Context,
+    first: Value,
+    /,
+    *others: Value,
+    key: Value = None,
+    default: Value = _NO_DEFAULT,
+) -> Value:
     """`min` or `max`: the earliest among equals, and a NaN only where it comes first."""
-    if not others and isinstance(first, NdArray):
+    defaults = () if default is _NO_DEFAULT else (default,)
+    if others and defaults:
+        b.fail(TypeError, "Cannot specify a default with multiple positional arguments")
+    iterable = (first, *others) if others else first
+    if isinstance(iterable, NdArray) and key is None and not defaults:
         return b.call(_extreme_of_items, first, lift(beats == "less"))
-    candidates = [first, *others] if others else b.sequence(first)
-    if not candidates:
-        b.fail(ValueError, "min() or max() of an empty sequence")
+    candidates = items_of(iterable)
+    if not candidates or key is not None:
+        return b.call(_extreme_by_key, iterable, numbers.OPERATORS[beats], key, defaults)
     best = candidates[0]
     for candidate in candidates[1:]:
         best = _better(beats, b, best, candidate)
@@ -79,6 +94,19 @@ def _better(beats: str, b: Context, best: Value, candidate: Value) -> Value:
     return b.branch(wins, lambda: candidate, lambda: best)
 
 
+def _extreme_by_key(values: Value, beats: Value, key: Value, defaults: Value) -> Value:
+    best = None
+    for value in values:
+        score = value if key is None else key(value)
+        if best is None or beats(score, best[0]):
+            best = score, value
+    if best is not None:
+        return best[1]
+    if defaults:
+        return defaults[0]
+    raise ValueError("min() or max() of an empty sequence")
+
+
 def _extreme_of_items(values: Value, smallest: Value) -> Value:
     if len(values) == 0:
         raise ValueError("min() or max() of an empty sequence")
@@ -88,8 +116,19 @@ def _extreme_of_items(values: Value, smallest: Value) -> Value:
     return best
 
 
-primitive(min, samples=["min(n, 2)", "min(x)", "min((s, 0.1, 7.0))"])(partial(_extreme, "less"))
-primitive(max, samples=["max(n, 2)", "max(x)", "max(x[0], x[1])"])(partial(_extreme, "greater"))
+primitive(
+    min,
+    samples=[
+        "min(n, 2)",
+        "min(x)",
+        "min((s, 0.1, 7.0))",
+        "min(k, key=abs)",
+        "min(x[:0], default=None)",
+    ],
+)(partial(_extreme, "less"))
+primitive(
+    max, samples=["max(n, 2)", "max(x)", "max(x[0], x[1])", "max((v, i) for i, v in enumerate(k))"]
+)(partial(_extreme, "greater"))
 
 
 @primitive(tuple, samples=["tuple([n, s])"])
@@ -97,14 +136,14 @@ def tuple_function(b: Context, iterable: Value = (), /) -> tuple[Value, ...]:
     return tuple(b.sequence(iterable))
 
 
-@primitive(list, samples=["list(m.shape)"])
-def list_function(b: Context, iterable: Value = (), /) -> ListValue:
-    return ListValue(b.sequence(iterable), b.epoch)
+@primitive(str, samples=["str(n) + '!'", "str(np.dtype('f4')).upper()"])
+def str_function(b: Context, value: Value = "", /) -> Value:
+    return operators.text(b, str, value)
 
 
-@primitive(method("append", list))
-def append(b: Context, target: ListValue, item: Value, /) -> None:
-    operators.mutable_items(b, target).append(item)
+@primitive(method("format", str), samples=["'{:.2f} {}'.format(s, 'm')", "'%d of %s' % (n, s)"])
+def format_method(b: Context, template: Value, /, *values: Value) -> Value:
+    return operators.text(b, callbacks.formatted, template, *values)
 
 
 @primitive(slice, samples=["x[slice(1, None, 2)]"])

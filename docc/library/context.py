@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Any, NoReturn, Protocol
 
 from docc.errors import Position
-from docc.library.values import Value
+from docc.library.values import GrowingList, ItemType, ListValue, Value
 from docc.sdfg.expr import Expr, Var
 from docc.sdfg.names import TEMPORARY, Namer
 from docc.sdfg.nodes import Axis, Item, Node
@@ -16,6 +16,12 @@ class Context(Protocol):
     position: Position
     #: Stays the same object for as long as control has only one way to get here.
     epoch: object
+    #: How many loops enclose this point.
+    loop_depth: int
+    #: The lists that a join has copied to other variables, and that must not be used again.
+    moved: frozenset[GrowingList]
+    #: The list whose length each of these variables held.
+    lengths: dict[Var, GrowingList]
 
     def emit(self, node: Node) -> None:
         """Append a node to the program, at the current source position."""
@@ -63,6 +69,12 @@ class Context(Protocol):
 
     def call(self, function: Value, /, *args: Value, **keywords: Value) -> Value:
         """Call anything that compiled code can call. Python numbers are accepted as values."""
+
+    def make_changeable(self, target: ListValue, added: Sequence[Value]) -> NoReturn:
+        """Start again in a way that lets a list take these items here, or refuse."""
+
+    def widen(self, lists: Sequence[GrowingList], type: ItemType) -> None:
+        """Start again, with one wider type for all their items, unless that is what they have."""
 
     def sequence(self, value: Value) -> list[Value]:
         """The items of an iterable whose length is known at compile time."""

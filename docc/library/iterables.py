@@ -1,20 +1,33 @@
 """What a `for` loop can run over."""
 
-from collections.abc import Callable
+import enum
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from docc.errors import CompileError
-from docc.library import indexing
+from docc.library import growing, indexing
 from docc.library.context import Context
 from docc.library.conversions import as_int, checked_int, in_64_bits
-from docc.library.table import primitive
-from docc.library.values import NdArray, RangeValue, Value, describe, items_of, python_type
+from docc.library.table import lookup, method, primitive
+from docc.library.values import (
+    Generator,
+    GrowingList,
+    ListValue,
+    NdArray,
+    RangeValue,
+    Value,
+    describe,
+    items_of,
+    lift,
+    python_type,
+)
 from docc.markers import prange
 from docc.sdfg import ops
 from docc.sdfg.expr import ONE, ZERO, Expr, const
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Items:
     """An iterable whose length is known when the loop starts."""
 
@@ -23,6 +36,46 @@ class Items:
     item: Callable[[Expr], Value]
     #: Whether its items may differ in type, so that a loop over it is unrolled.
     unrolled: bool = False
+    #: The lists that it walks, and how often each had been resized.
+    watched: tuple[tuple[ListValue | GrowingList, int], ...] = ()
+    #: For an iterator that the program holds, how many loops were open when it was made.
+    loop_depth: int | None = None
+    consumed: bool = False
+
+    @property
+    def is_outdated(self) -> bool:
+        return any(walked.resizes != resizes for walked, resizes in self.watched)
+
+    def require_current(self) -> None:
+        if self.is_outdated:
+            raise CompileError(
+                "a list changes its length while enumerate(), zip() or reversed() walks it",
+                "Loop over the list itself, or over a copy.",
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class DictView:
+    """The "keys", "values" or "items" of a dict."""
+
+    source: dict[Value, Value]
+    part: str
+
+
+def consume(b: Context, iterator: Items | Generator) -> None:
+    if iterator.consumed or iterator.loop_depth not in (None, b.loop_depth):
+        raise CompileError(
+            "this iterator may have been used before, which would have used it up",
+            "Make it where it is used, or turn it into a list.",
+        )
+    iterator.consumed = True
+
+
+def _iterator(
+    b: Context, length: Expr, item: Callable[[Expr], Value], parts: Sequence[Items]
+) -> Items:
+    watched = tuple(pair for part in parts for pair in part.watched)
+    return Items(length, item, any(part.unrolled for part in parts), watched, b.loop_depth)
 
 
 def length_of_range(b: Context, values: RangeValue) -> Expr:
@@ -33,24 +86,37 @@ def length_of_range(b: Context, values: RangeValue) -> Expr:
     return b.compact(b.simplify(ops.maximum(length, 0)))
 
 
-def items(b: Context, value: Value) -> Items:
+def items(b: Context, value: Value, consumes: bool = True) -> Items:
     if isinstance(value, Items):
+        value.require_current()
+        if consumes:
+            consume(b, value)
         return value
+    if isinstance(value, GrowingList):
+        load = partial(growing.load, b, value)
+        return Items(growing.length(b, value), load, watched=((value, value.resizes),))
+    if isinstance(value, DictView):
+        value = tuple(map(lift, getattr(value.source, value.part)()))
     if isinstance(value, RangeValue):
         return Items(length_of_range(b, value), lambda at: value.start + at * value.step)
     if isinstance(value, NdArray):
         if not value.rank:
             b.fail(TypeError, "iteration over a 0-d array")
         return Items(value.shape[0], lambda at: indexing.read(b, value, at))
-    fixed = list(value) if isinstance(value, str | dict) else items_of(value)
+    fixed = (
+        list(map(lift, value)) if isinstance(value, str | dict | enum.EnumMeta) else items_of(value)
+    )
     if fixed is not None:
         members = fixed
-        return Items(const(len(members)), lambda at: members[b.constant(at, "a position")], True)
+        watched = ((value, value.resizes),) if isinstance(value, ListValue) else ()
+        return Items(
+            const(len(members)), lambda at: members[b.constant(at, "a position")], True, watched
+        )
     if isinstance(value, Expr) or value is None:
         b.fail(TypeError, f"'{python_type(value).__name__}' object is not iterable")
     raise CompileError(
         f"iterating over {describe(value)} is not supported",
-        "Iterate over a range, an array or a tuple.",
+        "Iterate over a range, an array, a list or a tuple.",
     )
 
 
@@ -65,7 +131,7 @@ def range_function(
     return values
 
 
-@primitive(prange)
+@primitive(prange, samples=["len(docc.prange(2, n))"])
 def prange_function(b: Context, *bounds: Value) -> RangeValue:
     values = b.call(range, *bounds)
     return RangeValue(values.start, values.stop, values.step, independent=True)
@@ -73,7 +139,12 @@ def prange_function(b: Context, *bounds: Value) -> RangeValue:
 
 @primitive(len, samples=["len(m)", "len(m.shape)"])
 def length(b: Context, value: Value, /) -> Expr:
-    if isinstance(value, Items | Expr) or (isinstance(value, NdArray) and not value.rank):
+    if entry := lookup(method("__len__", python_type(value))):
+        size: Expr = entry.apply(b, "len", (value,), {})
+        return size
+    if isinstance(value, Items | Generator | Expr) or (
+        isinstance(value, NdArray) and not value.rank
+    ):
         b.fail(TypeError, "len() of unsized object")
     return b.simplify(items(b, value).length)
 
@@ -81,10 +152,8 @@ def length(b: Context, value: Value, /) -> Expr:
 @primitive(enumerate, samples=["tuple(enumerate((s, n), 1))"])
 def enumerate_function(b: Context, iterable: Value, start: Value = ZERO) -> Items:
     inner, first = items(b, iterable), as_int(b, start)
-    return Items(
-        inner.length,
-        lambda at: (checked_int(b, "add", [first, at]), inner.item(at)),
-        inner.unrolled,
+    return _iterator(
+        b, inner.length, lambda at: (checked_int(b, "add", [first, at]), inner.item(at)), [inner]
     )
 
 
@@ -99,11 +168,7 @@ def zip_function(b: Context, *iterables: Value, strict: Value = False) -> Items:
             )
         elif not b.proves(ops.equal(shortest, part.length)):
             shortest = b.simplify(ops.minimum(shortest, part.length))
-    return Items(
-        shortest,
-        lambda at: tuple(part.item(at) for part in parts),
-        any(part.unrolled for part in parts),
-    )
+    return _iterator(b, shortest, lambda at: tuple(part.item(at) for part in parts), parts)
 
 
 @primitive(reversed, samples=["tuple(reversed((s, n)))"])
@@ -113,5 +178,7 @@ def reversed_function(b: Context, sequence: Value, /) -> Items | RangeValue:
             checked_int(b, "subtract", [end, ONE]) for end in (sequence.stop, sequence.start)
         )
         return RangeValue(start, stop, -ONE)
+    if isinstance(sequence, Items | Generator):
+        b.fail(TypeError, "an iterator is not reversible")
     inner = items(b, sequence)
-    return Items(inner.length, lambda at: inner.item(inner.length - 1 - at), inner.unrolled)
+    return _iterator(b, inner.length, lambda at: inner.item(inner.length - 1 - at), [inner])

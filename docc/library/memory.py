@@ -45,7 +45,7 @@ def strides(b: Context, a: Expr | NdArray) -> Shape:
     return tuple(map(b.simplify, _byte_strides(a))) if isinstance(a, NdArray) else ()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Flags:
     array: NdArray
 
@@ -140,7 +140,7 @@ def view(b: Context, a: Expr | NdArray, /, dtype: Value = None) -> Expr | NdArra
     return b.define(result.first) if isinstance(a, Expr) else result
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Flat(Items):
     """`array.flat`."""
 

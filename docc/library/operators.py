@@ -7,16 +7,19 @@ from functools import partial
 import numpy as np
 
 from docc.errors import CompileError
-from docc.library import indexing, numbers
+from docc.library import indexing, iterables, lists, numbers
 from docc.library.context import Context
 from docc.library.conversions import as_int, literal
 from docc.library.slicing import checked_index
 from docc.library.table import lookup, method, primitive
 from docc.library.values import (
+    Generator,
+    GrowingList,
     Instance,
     ListValue,
     NdArray,
     RangeValue,
+    Text,
     Value,
     describe,
     items_of,
@@ -45,12 +48,16 @@ def apply(name: str, b: Context, *operands: Value) -> Value:
             operands = first, ops.cast(last, FLOAT)
         if all(operand.type.weak for operand in operands):
             return numbers.apply(b, name, *operands)
+    if name in ("add", "remainder") and python_type(first) is str:
+        return text(b, numbers.OPERATORS[name], *operands)
+    if any(isinstance(operand, GrowingList | RangeValue) for operand in operands):
+        if _has_numpy(operands) and not _repeats(name, operands):
+            operands = lists.as_operand(b, operands)
+        elif GrowingList in map(type, operands):
+            return _on_sequences(name, b, first, last)
     sequences = [items_of(operand) for operand in operands]
-    repeats = name == "multiply" and any(
-        isinstance(v, Expr) and v.type.is_integer for v in operands
-    )
     if any(sequence is not None for sequence in sequences) and (
-        repeats or not _has_numpy(operands)
+        _repeats(name, operands) or not _has_numpy(operands)
     ):
         return _on_sequences(name, b, first, last)
     if all(
@@ -65,14 +72,42 @@ def apply(name: str, b: Context, *operands: Value) -> Value:
         if name not in ("equal", "not_equal"):
             kinds = " and ".join(repr(python_type(operand).__name__) for operand in operands)
             b.fail(TypeError, f"unsupported operand type(s): {kinds}")
-    return _at_compile_time(b, numbers.OPERATORS[name], *operands)
+    return at_compile_time(b, numbers.OPERATORS[name], *operands)
+
+
+def text(b: Context, function: Value, *args: Value) -> Value:
+    """The string that a function makes of some values: now, if they are all constants."""
+    if all(map(_is_constant, args)):
+        return at_compile_time(b, function, *args)
+    return Text(function, tuple(_snapshot(b, arg) for arg in args))
+
+
+def _is_constant(value: Value) -> bool:
+    if (items := items_of(value)) is not None:
+        return type(value) in (tuple, ListValue) and all(map(_is_constant, items))
+    return value is None or isinstance(value, Const | str | enum.Enum | np.dtype | type)
+
+
+def _snapshot(b: Context, value: Value) -> Value:
+    """A value that later changes to the original do not reach."""
+    if isinstance(value, NdArray):
+        return b.call(np.copy, value)
+    if isinstance(value, GrowingList):
+        return b.call(list, value)
+    if type(value) in (tuple, ListValue):
+        return _like(b, value, [_snapshot(b, item) for item in items_of(value) or ()])
+    return value
+
+
+def _repeats(name: str, operands: tuple[Value, ...]) -> bool:
+    return name == "multiply" and any(isinstance(v, Expr) and v.type.is_integer for v in operands)
 
 
 def _has_numpy(operands: tuple[Value, ...]) -> bool:
     return any(_is_numeric(operand) and not operand.type.weak for operand in operands)
 
 
-def _at_compile_time(b: Context, function: Value, *operands: Value) -> Value:
+def at_compile_time(b: Context, function: Value, *operands: Value) -> Value:
     values = [b.constant(operand, "an operand of this kind of operation") for operand in operands]
     try:
         return lift(function(*values))
@@ -85,21 +120,21 @@ def _like(b: Context, model: Value, items: list[Value]) -> Value:
 
 
 def _on_sequences(name: str, b: Context, left: Value, right: Value) -> Value:
+    families = [
+        next((kind for kind in (list, tuple) if issubclass(python_type(value), kind)), None)
+        for value in (left, right)
+    ]
     ours, theirs = items_of(left), items_of(right)
-    if (
-        ours is None
-        or theirs is None
-        or isinstance(left, ListValue) != isinstance(right, ListValue)
-    ):
-        if name == "multiply" and (ours is None or theirs is None):
-            sequence, count = (right, left) if ours is None else (left, right)
-            times = b.constant(as_int(b, count), "the count that repeats a sequence")
-            return _like(b, sequence, list(items_of(sequence) or ()) * times)
+    if name == "multiply" and None in families:
+        return lists.repeat(b, *((left, right) if families[0] else (right, left)))
+    if families[0] is not families[1]:
         if name in ("equal", "not_equal"):
             return const(name == "not_equal")
-    elif name == "add":
-        return _like(b, left, [*ours, *theirs])
-    elif name in numbers.COMPARISONS:
+    elif name == "add" or name in numbers.COMPARISONS:
+        if ours is None or theirs is None:
+            return lists.combine(b, numbers.OPERATORS[name], left, right)
+        if name == "add":
+            return _like(b, left, [*ours, *theirs])
         return _compare_sequences(name, b, list(ours), list(theirs))
     kinds = f"'{python_type(left).__name__}' and '{python_type(right).__name__}'"
     b.fail(TypeError, f"unsupported operand type(s): {kinds}")
@@ -119,24 +154,10 @@ def _compare_sequences(name: str, b: Context, ours: list[Value], theirs: list[Va
 def apply_in_place(name: str, b: Context, target: Value, value: Value) -> Value:
     if isinstance(target, NdArray):
         return b.call(getattr(np, name), target, _plain(value), out=target)
-    if isinstance(target, ListValue):
-        result = (
-            [*target.items, *b.sequence(value)]
-            if name == "add"
-            else apply(name, b, target, value).items
-        )
-        mutable_items(b, target)[:] = result
+    if isinstance(target, lists.AnyList):
+        lists.apply_in_place(b, name, target, value)
         return target
     return apply(name, b, target, value)
-
-
-def mutable_items(b: Context, target: ListValue) -> list[Value]:
-    if target.epoch is not b.epoch:
-        raise CompileError(
-            "this list cannot be changed here",
-            "Change a list outside loops and branches, in the function that made it, or use an array.",
-        )
-    return target.items
 
 
 @primitive(operator.truth, bool, samples=["bool(n)", "bool(x[:1])", "bool(())"])
@@ -150,13 +171,24 @@ def truth(b: Context, value: Value = ZERO) -> Expr:
         value = b.define(value.first)
     if isinstance(value, Expr):
         return const(True) if value.type is HANDLE else ops.truth(value)
-    if isinstance(value, RangeValue | ListValue | tuple | dict):
+    if isinstance(value, RangeValue | lists.AnyList | tuple | dict | iterables.DictView):
         return ops.truth(b.call(len, value))
-    if isinstance(value, Instance) and any(
-        hasattr(value.python_type, n) for n in ("__bool__", "__len__")
+    if isinstance(value, Text) or (
+        isinstance(value, Instance)
+        and any(hasattr(value.python_type, n) for n in ("__bool__", "__len__"))
     ):
         raise CompileError(f"the truth of {describe(value)} is not supported")
     return const(bool(value))
+
+
+def _in_range(item: Value, values: Value) -> Value:
+    start, stop = values.start, values.stop
+    inside = start <= item < stop if values.step > 0 else stop < item <= start
+    return inside and (item - start) % values.step == 0
+
+
+def _is_among(item: Value, members: Value) -> Value:
+    return any(member == item for member in members)
 
 
 @primitive(operator.contains, samples=["n in (1, 3)", "2 in k", "'a' in 'abc'"])
@@ -165,6 +197,10 @@ def contains(b: Context, container: Value, item: Value) -> Value:
         return truth(b, b.call(np.any, apply("equal", b, container, item)))
     if isinstance(container, str | dict):
         return const(b.constant(item, "a key") in container)
+    if isinstance(container, RangeValue) and isinstance(item, Expr) and item.type.is_integer:
+        return b.call(_in_range, as_int(b, item), container)
+    if isinstance(container, GrowingList | Generator | RangeValue | iterables.Items):
+        return b.call(_is_among, item, container)
     return ops.any_of(truth(b, apply("equal", b, item, member)) for member in b.sequence(container))
 
 
@@ -174,7 +210,10 @@ def identical(b: Context, left: Value, right: Value) -> Expr:
         return const(False)
     if isinstance(left, Expr) and left.type.kind == "b":
         return ops.equal(left, right)
-    if isinstance(left, NdArray | Expr | Instance | tuple | ListValue) and left is not right:
+    if (
+        isinstance(left, NdArray | Expr | Instance | tuple | dict | lists.AnyList)
+        and left is not right
+    ) or Text in (type(left), type(right)):
         raise CompileError(
             f"`is` cannot be decided for {describe(left)}",
             "Compare values with ==, or use `is None`.",
@@ -189,7 +228,13 @@ def identical(b: Context, left: Value, right: Value) -> Expr:
 def getitem(b: Context, container: Value, index: Value) -> Value:
     index = _plain(index)
     if isinstance(container, NdArray):
-        return indexing.read(b, container, index)
+        return indexing.read(b, container, lists.as_operand(b, index))
+    if isinstance(container, GrowingList):
+        return lists.read(b, container, index)
+    if isinstance(container, RangeValue) and not isinstance(index, slice):
+        values = iterables.items(b, container)
+        message = "range object index out of range"
+        return values.item(checked_index(b, as_int(b, index), values.length, message))
     if isinstance(container, Expr) and not container.type.weak:
         return indexing.read(b, b.call(np.asarray, container), index)
     if (items := items_of(container)) is not None:
@@ -208,7 +253,7 @@ def getitem(b: Context, container: Value, index: Value) -> Value:
         if entry := lookup(method("__getitem__", python_type(container))):
             return entry.apply(b, describe(container), (container, index), {})
         raise CompileError(f"indexing {describe(container)} is not supported", "Use an array.")
-    return _at_compile_time(b, operator.getitem, container, index)
+    return at_compile_time(b, operator.getitem, container, index)
 
 
 def _pick(b: Context, items: list[Value], position: Expr, first: int = 0) -> Value:
@@ -222,19 +267,19 @@ def _pick(b: Context, items: list[Value], position: Expr, first: int = 0) -> Val
     )
 
 
-@primitive(operator.setitem)
+@primitive(operator.setitem, samples=["(operator.setitem(x, n, s), x)"])
 def setitem(b: Context, container: Value, index: Value, value: Value) -> None:
     if isinstance(container, NdArray):
-        indexing.write(b, container, _plain(index), _plain(value))
-    elif isinstance(container, ListValue) and not isinstance(index, slice):
-        message = "list assignment index out of range"
-        position = checked_index(b, as_int(b, index), const(len(container.items)), message)
-        mutable_items(b, container)[b.constant(position, "the index of a list item to assign")] = (
-            value
-        )
+        indexing.write(b, container, *lists.as_operand(b, (_plain(index), _plain(value))))
+    elif isinstance(container, lists.AnyList) and not isinstance(index, slice):
+        lists.write(b, container, _plain(index), value)
+    elif isinstance(container, dict):
+        lists.write_dict(b, container, index, value)
     elif isinstance(container, Expr | tuple | str) or container is None:
         name = python_type(container).__name__
         b.fail(TypeError, f"'{name}' object does not support item assignment")
+    elif entry := lookup(method("__setitem__", python_type(container))):
+        entry.apply(b, describe(container), (container, *lists.as_operand(b, (index, value))), {})
     else:
         raise CompileError(
             f"assigning to an item of {describe(container)} is not supported", "Use an array."
@@ -242,7 +287,14 @@ def setitem(b: Context, container: Value, index: Value, value: Value) -> None:
 
 
 for _name, _function in numbers.OPERATORS.items():
-    primitive(_function)(partial(apply, _name))
+    _unary = _name in ("negative", "positive", "invert", "absolute")
+    _operands = "k" if _unary else "spd + 0, spd" if _name == "matmul" else "k * 1, j"
+    _operands = "x * 1, j" if _name == "divide" else _operands
+    primitive(_function, samples=[f"operator.{_function.__name__}({_operands})"])(
+        partial(apply, _name)
+    )
     if _in_place := getattr(operator, f"i{_function.__name__.rstrip('_')}", None):
-        primitive(_in_place)(partial(apply_in_place, _name))
+        primitive(_in_place, samples=[f"operator.{_in_place.__name__}({_operands})"])(
+            partial(apply_in_place, _name)
+        )
 primitive(abs, samples=["abs(-n)", "abs(z)", "abs(s)"])(partial(apply, "absolute"))

@@ -181,8 +181,22 @@ def _is_plain(value: Value) -> bool:
     )
 
 
-for _function in (repr, format, ord, chr, bin, hex, oct, issubclass):
-    primitive(_function)(partial(_on_constants, _function))
-for _name in dir(str):
-    if not _name.startswith("_") and _name not in ("encode", "maketrans", "format"):
-        primitive(method(_name, str))(partial(_on_constants, getattr(str, _name)))
+_CONSTANT_SAMPLES = {
+    **{repr: "'a'", format: "1.5, '.2f'", ord: "'a'", chr: "97", bin: "5", hex: "255", oct: "9"},
+    issubclass: "bool, int",
+}
+for _function, _arguments in _CONSTANT_SAMPLES.items():
+    _sample = f"{_function.__name__}({_arguments})"
+    primitive(_function, samples=[_sample])(partial(_on_constants, _function))
+
+_STRING_METHODS = {
+    "": "lower upper title capitalize casefold strip lstrip rstrip split isdigit isalpha",
+    "'a'": "startswith endswith find count partition removeprefix removesuffix join",
+    "'a', 'b'": "replace",
+}
+for _arguments, _names in _STRING_METHODS.items():
+    for _name in _names.split():
+        _sample = f"'a Ba '.{_name}({_arguments})"
+        primitive(method(_name, str), samples=[_sample])(
+            partial(_on_constants, getattr(str, _name))
+        )

@@ -6,15 +6,17 @@ values. Everything known at compile time (None, a string, a dtype, a function) i
 
 from __future__ import annotations
 
+import ast
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from types import GeneratorType
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from docc.sdfg import ops
-from docc.sdfg.expr import ONE, TRUE, ZERO, Const, Expr, Load, const
+from docc.sdfg.expr import ONE, TRUE, ZERO, Const, Expr, Load, Var, const
 from docc.sdfg.types import PYTHON_TYPES, Array, ScalarType
 
 Value = Any
@@ -117,6 +119,57 @@ class ListValue:
     items: list[Value]
     #: The builder's epoch in which it may be changed; None where it may not.
     epoch: object = None
+    #: The sites that may have made it; None until the program has seen it.
+    origins: frozenset[object] | None = None
+    resizes: int = 0
+
+
+class ItemType(NamedTuple):
+    """The type of the items of a `GrowingList`. One that is always empty has no columns."""
+
+    columns: tuple[ScalarType, ...] = ()
+    is_tuple: bool = False
+
+
+@dataclass(eq=False)
+class GrowingList:
+    """A list whose length is known only at run time; see `docc.library.growing`."""
+
+    item_type: ItemType
+    columns: tuple[Array, ...]
+    length: Var
+    capacity: Var
+    origins: frozenset[object]
+    #: How many operations that change its length have been compiled.
+    resizes: int = 0
+
+
+class DictValue(dict[Any, Value]):
+    """A dict that compiled code made. Its keys are Python objects."""
+
+    #: The builder's epoch in which it may be changed; None where it may not.
+    epoch: object = None
+
+
+@dataclass(eq=False)
+class Generator:
+    """A generator expression that has evaluated its first iterable."""
+
+    node: ast.GeneratorExp | ast.ListComp
+    frame: Any
+    first: Value
+    #: How many names had been given out, and how many loops were open, when it was made.
+    serial: int
+    loop_depth: int
+    consumed: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Text:
+    """A string that depends on run-time values. Python makes it once it leaves compiled code."""
+
+    function: Callable[..., str]
+    args: tuple[Value, ...]
 
 
 @dataclass(frozen=True)
@@ -128,14 +181,16 @@ class RangeValue:
     independent: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Instance:
     """An object, with those of its attributes that the function names."""
 
     python_type: type
     attributes: dict[str, Value]
-    #: The builder's epoch in which it was made; None where it was passed in.
+    #: The builder's epoch in which it was made; None where it may not be changed.
     epoch: object = None
+    #: Whether compiled code made it, so that it has all its attributes.
+    is_local: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +199,19 @@ class Method:
 
     function: Value
     receiver: Value
+
+
+@dataclass(frozen=True)
+class Refused:
+    """A value that raises `CompileError` where it is used."""
+
+    reason: str
+
+
+_STANDS_FOR: dict[type, type] = {
+    **{NdArray: np.ndarray, ListValue: list, GrowingList: list, RangeValue: range},
+    **{DictValue: dict, Text: str, Generator: GeneratorType},
+}
 
 
 def lift(value: Any) -> Value:
@@ -177,7 +245,7 @@ def python_type(value: Value) -> type:
         return weak.get(value.type, value.type.dtype.type)
     if isinstance(value, Instance):
         return value.python_type
-    return {NdArray: np.ndarray, ListValue: list, RangeValue: range}.get(type(value), type(value))
+    return _STANDS_FOR.get(type(value), type(value))
 
 
 def describe(value: Value) -> str:

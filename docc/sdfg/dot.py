@@ -2,7 +2,7 @@
 
 import itertools
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import graphviz
 
@@ -25,11 +25,14 @@ def to_dot(sdfg: StructuredSDFG) -> str:
         graph.attr(kind, fontname="Helvetica", fontsize="11")
     graph.attr("node", height="0.3", margin="0.08,0.03")
     graph.attr("edge", fontsize="10", arrowsize="0.7")
-    lines = [f"{sdfg.name}(", *(f"    {declaration(p)}" for p in sdfg.parameters), ")"]
-    lines += [f"assume {show(condition)}" for condition in sdfg.precondition]
-    lines += ["assume disjoint arguments"] * sdfg.assumes_disjoint
-    graph.node("entry", _label(*lines, end="\\l"), shape="note", margin="0.15,0.08")
-    _Drawing(graph, sdfg).body(graph, sdfg.body, [("entry", {})])
+    numbers = itertools.count()
+    for place, part in enumerate((sdfg, *sdfg.procedures)):
+        entry = f"entry{place or ''}"
+        lines = [f"{part.name}({', '.join(map(declaration, part.parameters))})"]
+        lines += [f"assume {show(condition)}" for condition in part.precondition]
+        lines += ["assume disjoint arguments"] * part.assumes_disjoint
+        graph.node(entry, _label(*lines), shape="note")
+        _Drawing(graph, part, numbers).body(graph, part.body, [(entry, {})])
     source: str = graph.source
     return source
 
@@ -53,12 +56,14 @@ def _flat_nest(outer: n.Map) -> list[n.Map]:
 
 
 class _Drawing:
-    def __init__(self, root: graphviz.Digraph, sdfg: StructuredSDFG) -> None:
+    def __init__(
+        self, root: graphviz.Digraph, sdfg: StructuredSDFG, numbers: Iterator[int]
+    ) -> None:
         self.root = root
         self.arguments = set(sdfg.arrays)
         #: Loop indices and sizes label memlets, and would only clutter the states as nodes.
         self.hidden = set(sdfg.symbols) - {p for p in sdfg.parameters if isinstance(p, Var)}
-        self.numbers = itertools.count()
+        self.numbers = numbers
         self.states = itertools.count()
         self.exits: dict[str, list[_Tail]] = {}
 

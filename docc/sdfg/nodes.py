@@ -221,6 +221,8 @@ class Call(Node):
     mutates: tuple[Array, ...] = ()
     #: Whether the results may be views of the arguments.
     returns_views: bool = False
+    #: Whether `function` is instead the name of one of the SDFG's procedures.
+    is_procedure: bool = False
 
 
 # Control flow

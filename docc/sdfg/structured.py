@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from docc.errors import Position
+from docc.sdfg.depth import deep_recursion
 from docc.sdfg.expr import Expr, Var
 from docc.sdfg.nodes import Body, Parameter
 from docc.sdfg.types import Array
@@ -22,6 +23,8 @@ class StructuredSDFG:
     #: Whether it is also taken for granted that no array it writes overlaps another parameter.
     assumes_disjoint: bool = False
     position: Position = Position()
+    #: The recursive functions that it, or one of them, calls. Each returns a flat tuple.
+    procedures: tuple[StructuredSDFG, ...] = ()
 
     @property
     def arrays(self) -> list[Array]:
@@ -37,24 +40,28 @@ class StructuredSDFG:
     def to_json(self) -> str:
         from docc.sdfg.serialize import dumps
 
-        return dumps(self)
+        with deep_recursion():
+            return dumps(self)
 
     @staticmethod
     def from_json(text: str) -> StructuredSDFG:
         from docc.sdfg.serialize import loads
 
-        return loads(text)
+        with deep_recursion():
+            return loads(text)
 
     def to_dot(self) -> str:
         """The graph in Graphviz's language."""
         from docc.sdfg.dot import to_dot
 
-        return to_dot(self)
+        with deep_recursion():
+            return to_dot(self)
 
     def __str__(self) -> str:
         from docc.sdfg.text import to_text
 
-        return to_text(self)
+        with deep_recursion():
+            return to_text(self)
 
     def __repr__(self) -> str:
         return f"<StructuredSDFG {self.name}>"

@@ -11,7 +11,7 @@ def to_text(sdfg: StructuredSDFG) -> str:
     lines = [f"sdfg {sdfg.name}({', '.join(map(declaration, sdfg.parameters))}):"]
     lines += [f"  assume {show(condition)}" for condition in sdfg.precondition]
     lines += ["  assume disjoint arguments"] * sdfg.assumes_disjoint
-    return "\n".join([*lines, *body_lines(sdfg.body, "  ")])
+    return "\n".join([*lines, *body_lines(sdfg.body, "  "), *map(to_text, sdfg.procedures)])
 
 
 def body_lines(body: n.Body, indent: str = "") -> Iterator[str]:

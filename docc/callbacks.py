@@ -2,6 +2,8 @@
 
 from typing import Any, NoReturn
 
+import numpy as np
+
 from docc.errors import CompileError
 
 
@@ -31,13 +33,13 @@ def list_of(numpy_scalars: str, tuples: bool, *columns: Any) -> list[Any]:
     return list(zip(*lists, strict=True)) if tuples else lists[0]
 
 
-def nested_list(array: Any) -> Any:
-    return array.tolist()
-
-
 def record(kind: type, fields: dict[str, Any]) -> Any:
     """An instance of a dataclass whose `__init__` has run already, in compiled code."""
     instance: Any = object.__new__(kind)
     for name, value in fields.items():
         object.__setattr__(instance, name, value)
     return instance
+
+
+def sorting_order(keys: list[Any], reverse: bool) -> Any:
+    return np.array(sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse), np.int64)

@@ -1,0 +1,409 @@
+"""Lists, dicts, and the built-ins that consume an iterable.
+
+A list starts as a `ListValue`, whose items are known one by one. Where it is changed in a way
+that cannot be followed at compile time, the function is parsed again with a `GrowingList`.
+"""
+
+import operator
+from functools import partial
+
+import numpy as np
+
+from docc import callbacks
+from docc.errors import CompileError
+from docc.library import growing, host, iterables
+from docc.library.context import Context
+from docc.library.conversions import as_int
+from docc.library.slicing import checked_index, resolve_slice
+from docc.library.table import composite, method, primitive, register
+from docc.library.values import (
+    DictValue,
+    Generator,
+    GrowingList,
+    ListValue,
+    NdArray,
+    RangeValue,
+    Value,
+    items_of,
+)
+from docc.sdfg import ops
+from docc.sdfg.expr import ONE, ZERO, Const, Expr
+from docc.sdfg.types import INT64
+
+AnyList = ListValue | GrowingList
+#: A list of up to this many items, known when it is made, is held item by item.
+_FEW = 64
+
+
+def _editable(b: Context, target: ListValue, *added: Value) -> list[Value]:
+    if target.epoch is not b.epoch:
+        b.make_changeable(target, added)
+    return target.items
+
+
+def _resizable(b: Context, target: ListValue, *added: Value) -> list[Value]:
+    target.resizes += 1
+    return _editable(b, target, *added)
+
+
+def _position(b: Context, target: AnyList, index: Value, message: str) -> Expr:
+    return checked_index(b, as_int(b, index), b.call(len, target), message)
+
+
+def _known_items(b: Context, iterable: Value) -> list[Value] | None:
+    """The items, where they are few or cannot be walked by a loop."""
+    if isinstance(iterable, Generator | GrowingList):
+        return None
+    walk = iterables.items(b, iterable, consumes=False)
+    few = isinstance(walk.length, Const) and walk.length.value <= _FEW
+    return b.sequence(iterable) if few or walk.unrolled else None
+
+
+def _collect(iterable: Value) -> Value:
+    items = []
+    for item in iterable:
+        items.append(item)
+    return items
+
+
+@primitive(list, method("copy", list), samples=["list(m.shape)", "list(x)", "list(range(n))"])
+def list_function(b: Context, iterable: Value = (), /) -> Value:
+    items = _known_items(b, iterable)
+    return b.call(_collect, iterable) if items is None else ListValue(items, b.epoch)
+
+
+@primitive(method("append", list), samples=["((items := list(y)).append(y[0]), items)"])
+def append(b: Context, target: AnyList, item: Value, /) -> None:
+    if isinstance(target, GrowingList):
+        growing.append(b, target, item)
+    else:
+        _resizable(b, target, item).append(item)
+
+
+def _append_all(target: Value, iterable: Value) -> None:
+    for item in iterable:
+        target.append(item)
+
+
+@primitive(method("extend", list), samples=["((items := list(y)).extend(x), items)"])
+def extend(b: Context, target: AnyList, iterable: Value, /) -> None:
+    items = _known_items(b, iterable)
+    if items is None:
+        b.call(_append_all, target, b.call(list, target) if iterable is target else iterable)
+    for item in items or ():
+        append(b, target, item)
+
+
+def _close_gap(target: Value, position: Value) -> None:
+    for later in range(position + 1, len(target)):
+        target[later - 1] = target[later]
+
+
+@primitive(method("pop", list), samples=["((items := list(y)).pop(), items)"])
+def pop(b: Context, target: AnyList, index: Value = -ONE, /) -> Value:
+    if isinstance(target, ListValue):
+        items = _resizable(b, target)
+        position = _position(b, target, index, "pop index out of range")
+        if not isinstance(position, Const):
+            b.make_changeable(target, ())
+        return items.pop(position.value)
+    position = _position(b, target, index, "pop index out of range")
+    item = growing.load(b, target, position)
+    if index is not -ONE:
+        b.call(_close_gap, target, position)
+    growing.set_length(b, target, growing.length(b, target) - 1)
+    return item
+
+
+@primitive(method("clear", list), samples=["((items := list(y)).clear(), items)"])
+def clear(b: Context, target: AnyList, /) -> None:
+    if isinstance(target, GrowingList):
+        growing.length(b, target)
+        growing.set_length(b, target, ZERO)
+    else:
+        _resizable(b, target).clear()
+
+
+def _insert(target: Value, index: Value, item: Value) -> None:
+    count = len(target)
+    position = max(index + count, 0) if index < 0 else min(index, count)
+    target.append(item)
+    for place in range(count, position, -1):
+        target[place] = target[place - 1]
+    target[position] = item
+
+
+@primitive(method("insert", list), samples=["((items := list(y)).insert(0, y[0]), items)"])
+def insert(b: Context, target: AnyList, index: Value, item: Value, /) -> None:
+    position = as_int(b, index)
+    if isinstance(target, ListValue) and isinstance(position, Const):
+        _resizable(b, target, item).insert(position.value, item)
+    else:
+        b.call(_insert, target, position, item)
+
+
+def _replace_items(b: Context, target: AnyList, source: Value) -> None:
+    clear(b, target)
+    extend(b, target, source)
+
+
+@primitive(method("reverse", list), samples=["((items := list(y)).reverse(), items)"])
+def reverse(b: Context, target: AnyList, /) -> None:
+    _replace_items(b, target, b.call(list, b.call(reversed, target)))
+
+
+@composite(method("index", list), method("index", tuple), samples=["(1, 3, 3).index(n)"])
+def index_method(items: Value, wanted: Value, /) -> Value:
+    for position, item in enumerate(items):
+        if item == wanted:
+            return position
+    raise ValueError("the value is not in the sequence")
+
+
+@composite(method("count", list), method("count", tuple), samples=["[1, 3, 3].count(n)"])
+def count_method(items: Value, wanted: Value, /) -> Value:
+    return sum(1 for item in items if item == wanted)
+
+
+@composite(method("remove", list), samples=["((items := list(k)).remove(3), items)"])
+def remove(items: Value, wanted: Value, /) -> None:
+    items.pop(items.index(wanted))
+
+
+def _gather(items: Value, positions: Value) -> Value:
+    return [items[position] for position in positions]
+
+
+def read(b: Context, source: GrowingList, index: Value) -> Value:
+    if isinstance(index, slice):
+        start, step, count = resolve_slice(b, index, growing.length(b, source))
+        return b.call(_gather, source, iterables.Items(count, lambda at: start + at * step))
+    return growing.load(b, source, _position(b, source, index, "list index out of range"))
+
+
+def write(b: Context, target: AnyList, index: Value, item: Value) -> None:
+    position = _position(b, target, index, "list assignment index out of range")
+    if isinstance(target, GrowingList):
+        growing.store(b, target, position, item)
+        return
+    if not isinstance(position, Const) and all(map(growing.can_hold, [*target.items, item])):
+        b.make_changeable(target, (item,))
+    _editable(b, target, item)[b.constant(position, "the index of a list item to assign")] = item
+
+
+def _repeat(items: Value, count: Value) -> Value:
+    result: Value = []
+    for _ in range(count):
+        result.extend(items)
+    return result
+
+
+def _concatenate(left: Value, right: Value) -> Value:
+    result = list(left)
+    result.extend(right)
+    return result
+
+
+def _compare(left: Value, right: Value, relation: Value) -> Value:
+    for one, other in zip(left, right, strict=False):
+        if one != other:
+            return bool(relation(one, other))
+    return relation(len(left), len(right))
+
+
+def repeat(b: Context, items: Value, times: Value) -> Value:
+    count, known = as_int(b, times), items_of(items)
+    if known is not None:
+        few = isinstance(count, Const) and count.value * len(known) <= _FEW
+        if few or isinstance(items, tuple) or not all(map(growing.can_hold, known)):
+            repeated = list(known) * b.constant(count, "the count that repeats a sequence")
+            return tuple(repeated) if isinstance(items, tuple) else ListValue(repeated, b.epoch)
+    return b.call(_repeat, items, count)
+
+
+def combine(b: Context, function: Value, left: AnyList, right: AnyList) -> Value:
+    """Add or compare two lists."""
+    if function is operator.add:
+        return b.call(_concatenate, left, right)
+    return b.call(_compare, left, right, function)
+
+
+def apply_in_place(b: Context, name: str, target: AnyList, value: Value) -> None:
+    if name == "add":
+        extend(b, target, value)
+    elif name == "multiply":
+        _replace_items(b, target, repeat(b, target, value))
+    else:
+        b.fail(TypeError, "unsupported operand type(s) for a list")
+
+
+def _keys_of(items: Value, key: Value) -> Value:
+    return items if key is None else [key(item) for item in items]
+
+
+def sorted_function(
+    b: Context, iterable: Value, /, *, key: Value = None, reverse: Value = False
+) -> Value:
+    items = b.call(list, iterable)
+    keys, count = b.call(_keys_of, items, key), b.call(len, items)
+    wanted = host.ArrayResult(INT64, (count,))
+    [order] = host.call(b, callbacks.sorting_order, [keys, b.call(bool, reverse)], {}, [wanted])
+    return b.call(_gather, items, order)
+
+
+register("host", [sorted], ["sorted(x)", "sorted((s, 0.5, 9.0), key=abs, reverse=True)"])(
+    sorted_function
+)
+
+
+@primitive(method("sort", list), samples=["((items := list(y)).sort(reverse=True), items)"])
+def sort(b: Context, target: AnyList, /, *, key: Value = None, reverse: Value = False) -> None:
+    _replace_items(b, target, sorted_function(b, target, key=key, reverse=reverse))
+
+
+def _python_items(array: Value) -> Value:
+    if array.ndim == 0:
+        return array.item()
+    if array.ndim == 1:
+        return [item.item() for item in array]
+    return [row.tolist() for row in array]
+
+
+@primitive(method("tolist"), samples=["x.tolist()", "k[0].tolist()", "np.ones((2, 2)).tolist()"])
+def tolist(b: Context, a: Value, /) -> Value:
+    return b.call(_python_items, a)
+
+
+@composite(sum, samples=["sum(x)", "sum(m, 1)", "sum(v * v for v in k if v > 0)"])
+def sum_function(iterable: Value, /, start: Value = 0) -> Value:
+    total = start
+    for item in iterable:
+        total = total + item
+    return total
+
+
+@composite(any, samples=["any(p)", "any(v > s for row in m for v in row)"])
+def any_function(iterable: Value, /) -> Value:
+    for item in iterable:  # noqa: SIM110
+        if item:
+            return True
+    return False
+
+
+@composite(all, samples=["all(p)", "all(v > 0 for v in y)"])
+def all_function(iterable: Value, /) -> Value:
+    for item in iterable:  # noqa: SIM110
+        if not item:
+            return False
+    return True
+
+
+@composite(map, samples=["list(map(abs, k))", "sum(map(operator.mul, x, y))"])
+def map_function(function: Value, iterable: Value, /, *others: Value) -> Value:
+    if others:
+        return (function(*items) for items in zip(iterable, *others, strict=False))
+    return (function(item) for item in iterable)
+
+
+@composite(filter, samples=["list(filter(None, k))", "list(filter(lambda v: v > 0, x))"])
+def filter_function(function: Value, iterable: Value, /) -> Value:
+    return (item for item in iterable if (item if function is None else function(item)))
+
+
+def _first(iterator: Value, default: Value) -> Value:
+    for item in iterator:
+        return item
+    if default:
+        return default[0]
+    raise StopIteration
+
+
+@primitive(next, samples=["next((v for v in k if v < 0), None)"])
+def next_function(b: Context, iterator: Value, /, *default: Value) -> Value:
+    if not isinstance(iterator, Generator | iterables.Items) or len(default) > 1:
+        b.fail(TypeError, "next() takes an iterator and perhaps a default")
+    return b.call(_first, iterator, default)
+
+
+def stack_rows(rows: Value) -> Value:
+    """`np.array` of a generator's items, where those are arrays or lists."""
+    flat: Value = []
+    shape, count = None, 0
+    for item in rows:
+        row = np.asarray(item)
+        if shape is not None and row.shape != shape:
+            raise ValueError("setting an array element with a sequence: the items differ in shape")
+        shape, count = row.shape, count + 1
+        flat.extend(row.ravel())
+    values = np.array(flat)
+    return values if shape is None else values.reshape((count, *shape)).copy()
+
+
+def as_operand(b: Context, value: Value) -> Value:
+    """A value for NumPy, with each list of run-time length, and each such range, as an array."""
+    if isinstance(value, GrowingList):
+        return growing.to_array(b, value)
+    if isinstance(value, RangeValue):
+        if items := _known_items(b, value):
+            return ListValue(items)
+        return b.call(np.arange, value.start, value.stop, value.step)
+    if type(value) is tuple or isinstance(value, ListValue):
+        old = items_of(value) or ()
+        new = [as_operand(b, item) for item in old]
+        if any(map(operator.is_not, old, new)):
+            return tuple(new) if isinstance(value, tuple) else ListValue(new)
+    return value
+
+
+def like_an_empty_list(b: Context, array: NdArray) -> Value:
+    """NumPy makes a float64 vector of an empty list, whatever the list might have held."""
+    return b.branch(ops.equal(array.shape[0], 0), lambda: b.call(np.empty, 0), lambda: array)
+
+
+def dict_key(b: Context, key: Value) -> Value:
+    found = b.constant(key, "a key")
+    if isinstance(found, list | dict):
+        b.fail(TypeError, "unhashable type")
+    return found
+
+
+@primitive(dict, method("copy", dict), samples=["dict(a=s, b=n)['b']", "dict([(1, s)])[1]"])
+def dict_function(b: Context, source: Value = (), /, **keywords: Value) -> DictValue:
+    made = DictValue()
+    made.epoch = b.epoch
+    if isinstance(source, dict):
+        made.update(source)
+    else:
+        for pair in map(b.sequence, b.sequence(source)):
+            if len(pair) != 2:
+                b.fail(ValueError, "each item of a dict needs a key and a value")
+            made[dict_key(b, pair[0])] = pair[1]
+    made.update(keywords)
+    return made
+
+
+def write_dict(b: Context, target: Value, key: Value, value: Value) -> None:
+    name = dict_key(b, key)
+    if name in target and target[name] is value:  # `table[key] += 1` on an array
+        return
+    if getattr(target, "epoch", None) is not b.epoch:
+        raise CompileError(
+            "this dict cannot be changed here",
+            "Change a dict outside loops and branches, in the function that made it.",
+        )
+    target[name] = value
+
+
+@primitive(method("get", dict), samples=["{'a': s}.get('b', n)"])
+def get(b: Context, source: Value, key: Value, default: Value = None, /) -> Value:
+    return source.get(dict_key(b, key), default)
+
+
+def _dict_view(name: str, b: Context, source: Value, /) -> Value:
+    return iterables.DictView(source, name)
+
+
+for _name in ("keys", "values", "items"):
+    primitive(method(_name, dict), samples=[f"tuple({{'a': s, 2: n}}.{_name}())"])(
+        partial(_dict_view, _name)
+    )
