@@ -1,13 +1,13 @@
 """Judging a program, on those calls for which the contract leaves only one right answer."""
 
 import ast
+import contextlib
 import copy
 from unittest import mock
 
 import numpy as np
 
 import docc
-from docc.passes.schedule import threads
 from docc.tools.comparison import Outcome, outcome_differences
 from support.agreement import define
 from support.fuzzing.statements import HELPERS
@@ -16,7 +16,14 @@ _MOST_VALUES = 60_000
 #: By size in bytes, the finest fraction and the largest magnitude that leave room for exact
 #: products and sums in any order.
 _EXACT = {4: (4, 2**14), 8: (256, 2**30)}
-_TINY_THRESHOLD = 8
+#: With these, small arrays are shared among threads and cut into several tiles.
+_TINY_SIZES = {
+    "schedule.threads.THREAD_THRESHOLD": 8,
+    "schedule.threads._WORK_PER_COPIED_ELEMENT": 1,
+    "schedule.sink_maps._ADJACENT_TILE": 16,
+    "normalize.products._RECTANGLE_ROWS": 8,
+    "normalize.products._TRIANGLE_ROWS": 4,
+}
 
 
 class Unsuitable(BaseException):
@@ -83,8 +90,9 @@ def problem_of(program, target):
     name = "threaded" if program.threaded else "f"
     function = define(HELPERS + program.source.replace("def f(", f"def {name}("), name)
     compiled = docc.program(target=target)(function)
-    threshold = _TINY_THRESHOLD if program.threaded else threads.THREAD_THRESHOLD
-    with mock.patch.object(threads, "THREAD_THRESHOLD", threshold):
+    with contextlib.ExitStack() as patches:
+        for name, value in _TINY_SIZES.items() if program.threaded else ():
+            patches.enter_context(mock.patch(f"docc.passes.{name}", value))
         for call in program.calls:
             wanted, found = (_outcome(f, program, call) for f in (function, compiled))
             if isinstance(found.error, docc.CompileError):

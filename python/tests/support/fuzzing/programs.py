@@ -36,7 +36,7 @@ class Program(NamedTuple):
     source: str
     arguments: tuple[Argument, ...]
     calls: tuple[Call, ...]
-    #: Whether to start threads for the least work.
+    #: Whether to start threads, and cut tiles, for the least work.
     threaded: bool
 
     def inputs(self, call):
@@ -69,7 +69,7 @@ def _arguments(random, bases):
     main, mixed, plain = random.choice(_DTYPES), random.random() < 0.35, random.random() < 0.4
     overlapping = random.random() < 0.2
     shapes = {"A": (bases[0], bases[-1]), "x": bases[:1], "y": bases[-1:]}
-    for name in random.sample("BCz", random.randint(0, 3)):
+    for name in random.sample("BCz", random.choice([0, 1, 2, 3, 3])):
         shapes[name] = tuple(random.choices(bases, k=1 + name.isupper()))
     found = []
     for name, shape in shapes.items():

@@ -5,7 +5,7 @@ import itertools
 
 import numpy as np
 
-from support.fuzzing.terms import Array, Extent, Index, Term, Terms, cast, converted
+from support.fuzzing.terms import GATHERS, Array, Extent, Index, Term, Terms, cast, converted
 
 HELPERS = """
 def scaled(v, by=2):
@@ -77,7 +77,8 @@ class Statements(Terms):
                 self.iterate: 0.7 * nested,
             }
         if not self.indices and self.depth < 2:
-            weights |= {self.nest: 3, self.contraction: 1.5, self.neighbours: 2}
+            weights |= {self.nest: 3, self.contraction: 2.5, self.neighbours: 2}
+            weights |= {self.sweep: 2, self.guarded: 2.5, self.row_products: 1}
         if not self.depth:
             weights |= {self.reshaped: 0.5, self.shrinking: 0.4}
         return self.weighted(weights)()
@@ -190,6 +191,8 @@ class Statements(Terms):
             f"1, {base}, 2": (-1, 0),
             f"abs(k), {base}": (0,),
         }
+        if self.chance(0.06):
+            return f"for {i} in range({self.pick(['2', '1, 3', '2, -1, -1'])}):", Index(i, base)
         for outer in (index.name for index in self.indices if index.base == base):
             ranges |= {outer: (0, 1), f"{outer} + 1": (0,), f"{outer} + 1, {base}": (0, -1)}
         bounds = base if self.chance(plain) else self.pick(ranges)
@@ -235,8 +238,15 @@ class Statements(Terms):
         """Sums of products in loops, in the spellings that a matrix product has."""
         target = self.pick(self.whole_arrays())
         free = [self.loop_header(extent.base, plain=0.85) for extent in target.shape]
+        cell = f"{target.name}[{', '.join(index.name for _, index in free)}]"
         summed = self.loop_header(plain=0.85)
         inner = summed[1]
+        if len(free) == 2 and free[0][1].base == free[1][1].base and self.chance(0.4):
+            row, (column, base, _) = free[0][1].name, free[1][1]
+            bounds = self.pick([row, f"{row} + 1", f"{row}, {base}", f"{row} + 1, {base}"])
+            free[1] = f"for {column} in range({bounds}):", Index(column, base)
+        else:
+            self.random.shuffle(free)
         if self.chance(0.15) and free[0][1].base == inner.base:
             summed = f"for {inner.name} in range({free[0][1].name}):", Index(inner.name, inner.base)
             form = "accumulator"
@@ -247,11 +257,10 @@ class Statements(Terms):
             wanted = sorted(index.base for index in indices)
             fitting = [a for a in self.whole_arrays() if sorted(e.base for e in a.shape) == wanted]
             others = [array for array in fitting if array != target or self.chance(0.2)]
-            with self.scope(*indices):
+            with self.scope():
+                self.indices = indices
                 factors.append(self.element(self.pick(others) if others else None))
         product = self.pick(["", "", "alpha * ", "2 * "]) + " * ".join(f.text for f in factors)
-        cell = f"{target.name}[{', '.join(index.name for _, index in free)}]"
-        self.random.shuffle(free)
         if form == "perfect":
             free.insert(self.random.randint(0, len(free)), summed)
             lines = [f"{cell} {self.pick(['+=', '+=', '-='])} {product}"]
@@ -263,6 +272,65 @@ class Statements(Terms):
         for header, _ in reversed(free):
             lines = [header, *indented(lines)]
         return lines
+
+    def row_products(self):
+        """The same with the loop over columns as a slice, which may end at the diagonal."""
+        target = self.pick(array for array in self.whole_arrays() if len(array.shape) == 2)
+        (header, row), columns = self.loop_header(target.shape[0].base, 0.8), target.shape[1]
+        if columns.base == row.base:
+            windows = ["", f":{row.name} + 1", f"{row.name}:", f":{row.name}"]
+            columns = columns._replace(window=self.pick(windows))
+        summed, inner = self.loop_header(plain=0.8)
+        cells = f"{target.name}[{row.name}, {columns.window or ':'}]"
+        with self.scope(row, inner):
+            others = [a for a in self.whole_arrays() if a != target and len(a.shape) == 2]
+            self.arrays = others if others and self.chance(0.9) else [target]
+            left, right = self.element(), self.view((columns,)) or self.constant()
+        update = f"{cells} += {left.text} * {right.text}"
+        return [header, *indented([f"{cells} *= 2"] * self.chance(0.5) + [summed, f"    {update}"])]
+
+    def sweep(self):
+        """A recurrence along one axis of a matrix, by elements or by whole lines."""
+        array = self.pick(array for array in self.whole_arrays() if len(array.shape) == 2)
+        flip = self.pick([1, -1])
+        along, across = (extent.base for extent in array.shape[::flip])
+        i, (header, other) = self.name("i"), self.loop_header(across)
+        bounds, before = self.pick([(f"1, {along}", "- 1"), (f"{along} - 2, -1, -1", "+ 1")])
+        headers = [f"for {i} in range({bounds}):"]
+        with self.scope(Index(i, along)):
+            if self.chance(0.4):
+                keys, value = [":", ":"], self.operand((Extent(across),), 1)
+            else:
+                self.indices.append(other)
+                headers.insert(self.pick([0, 1]), header)
+                keys, value = [other.name, self.position(across)], self.scalar(1)
+        target, source = (
+            f"{array.name}[{', '.join(pair[::flip])}]"
+            for pair in ((i, keys[0]), (f"{i} {before}", keys[1]))
+        )
+        lines = [f"{target} = {source} + {value.text}"]
+        for header in reversed(headers):
+            lines = [header, *indented(lines)]
+        return lines
+
+    def guarded(self):
+        """A loop of conditional stores, accumulations and subscripts that come from data."""
+
+        def simple():
+            index, vector = self.pick(self.indices), self.pick(self.whole_arrays())
+            if len(vector.shape) == 1 and vector.shape[0].base == index.base and self.chance(0.5):
+                cell = f"{vector.name}[{GATHERS[index.base]}[{index.name}]{self.pick(['', '', ' + k'])}]"
+                forms = [f"{cell} += 1", f"s += {cell}", f"{self.element().text} = {cell}"]
+                return [self.pick(forms)]
+            return self.pick([self.store_element, self.update_scalar])()
+
+        def body():
+            if self.chance(0.3):
+                return simple() + simple() * self.chance(0.3)
+            lines = [f"if {self.condition()}:", *indented(simple())]
+            return lines + ["else:", *indented(simple())] * self.chance(0.4)
+
+        return self._nested([extent.base for extent in self.pick(self.whole_arrays()).shape], body)
 
     def repeat(self):
         count, step = self.pick(["2", "3", "k", "k + 2"]), self.name("step")
