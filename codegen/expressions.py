@@ -134,6 +134,8 @@ class Expressions:
         name, args, type = expr.name, expr.args, expr.type
         if name == "cast":
             return self._cast(args[0], type)
+        if name in ("real", "imag") and isinstance(args[0], Load | Var):
+            return f"{self(args[0])}.{name[:2]}", _ATOM
         if name == "select":
             choices = [f"({t})" if b > _SUM else t for t, b in map(self._text, args[1:])]
             return f"{self._operand(args[0], _OR)} ? {choices[0]} : {choices[1]}", _LOOSE

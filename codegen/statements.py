@@ -12,7 +12,7 @@ from docc.errors import CompileError, Position
 from docc.sdfg import nodes as n
 from docc.sdfg import ops
 from docc.sdfg.effects import Name
-from docc.sdfg.expr import FALSE, ONE, Expr, Op, Var, product
+from docc.sdfg.expr import FALSE, ONE, Expr, Op, Var, is_op, product
 from docc.sdfg.types import FLOAT16, Array
 
 if TYPE_CHECKING:
@@ -136,6 +136,9 @@ class Statements:
         target, type = self.cpp(node.target), node.target.type
         if node.combine in _COMPOUND and type.kind in "iuf" and type is not FLOAT16:
             self.line(f"{target} {_COMPOUND[node.combine]}= {self.cpp(node.value)};")
+        elif is_op(node.value, "make_complex") and not node.combine and node.value.size == 3:
+            real, imaginary = map(self.cpp, node.value.args)
+            self.line(f"{target}.re = {real}, {target}.im = {imaginary};")
         else:
             value = (
                 Op(node.combine, [node.target, node.value], type) if node.combine else node.value

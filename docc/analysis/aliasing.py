@@ -118,17 +118,15 @@ class Aliasing:
             writer.rebinds.isdisjoint(names) and self.overlapping(writer.writes).isdisjoint(names)
         )
 
-    def independent(self, one: Effects, other: Effects) -> bool:
+    def may_swap(self, earlier: Effects, later: Effects) -> bool:
         """Whether two pieces of code may change places."""
-        if self.disturbs(one, other.mentions) or self.disturbs(other, one.mentions):
+        if self.disturbs(earlier, later.mentions) or self.disturbs(later, earlier.mentions):
             return False
-        return self._may_skip(one, other) and self._may_skip(other, one)
-
-    def _may_skip(self, leaving: Effects, skipped: Effects) -> bool:
-        """Whether it cannot be seen if `skipped` runs or not when `leaving` leaves."""
-        if leaving.exits:
+        if earlier.exits or later.exits:
             return False
-        return not leaving.interrupts or not (skipped.may_leave or self.is_visible(skipped))
+        if earlier.interrupts:  # The later code may rely on a check for its subscripts and sizes.
+            return not later.interrupts and not any(isinstance(x, Array) for x in later.mentions)
+        return not (later.interrupts and self.is_visible(earlier))
 
     def is_visible(self, done: Effects) -> bool:
         """Whether the caller could see these writes after an exception."""

@@ -15,7 +15,14 @@ _CHEAP = frozenset(
     "floor ceil trunc rint sign real imag conjugate make_complex isnan isinf isfinite "
     "copysign".split()
 )
-_MODERATE = {"divide": 6, "sqrt": 8, "reciprocal": 6, "floor_divide": 12, "remainder": 12}
+_MODERATE = {
+    "divide": 6,
+    "sqrt": 8,
+    "modulus": 16,
+    "reciprocal": 6,
+    "floor_divide": 12,
+    "remainder": 12,
+}
 _LIBRARY_FUNCTION = 24
 #: What stands in for a trip count that is not known on entry to the enclosing loop.
 _GUESSED_TRIPS = 32

@@ -6,6 +6,7 @@ from docc.passes.base import Pass, Repeat, Stage
 from docc.passes.expand.inline import inline_producers
 from docc.passes.expand.masks import masks_to_predicates
 from docc.passes.expand.share_arrays import share_arrays
+from docc.passes.expand.snapshots import snapshot_broadcasts
 from docc.passes.expand.to_maps import expand_to_maps
 from docc.passes.fuse.contract import contract_temporaries
 from docc.passes.fuse.maps import fuse_maps
@@ -57,7 +58,14 @@ def optimising_stages(array_routines: Steps, loop_routines: Steps, schedule: Ste
     """The stages around a target's own steps: those that find work for its routines, among
     whole-array nodes and then among loop nests, and those that schedule the rest."""
     return _stages(
-        [simplify_control_flow, ALGEBRA, *array_routines, multiply_out_powers, expand_to_maps],
+        [
+            simplify_control_flow,
+            ALGEBRA,
+            *array_routines,
+            snapshot_broadcasts,
+            multiply_out_powers,
+            expand_to_maps,
+        ],
         [SIMPLIFY],
         [FUSE, SIMPLIFY],
         [UNROLL, share_subexpressions, hoist_invariants],

@@ -3,12 +3,14 @@
 from docc.passes.base import Stage
 from docc.passes.expand.blas import recognise_matrix_products
 from docc.passes.normalize.products import recognise_nested_products
+from docc.passes.schedule.complex_parts import split_complex
 from docc.passes.schedule.jam import unroll_and_jam
 from docc.passes.schedule.predicates import branches_to_selects
 from docc.passes.schedule.promote import promote_accumulators
 from docc.passes.schedule.sink_maps import sink_maps
 from docc.passes.schedule.threads import assign_threads
 from docc.passes.schedule.vectors import vectorise
+from docc.passes.simplify.share import share_subexpressions
 from docc.passes.stages import FUSE, optimising_stages, reference_stages
 
 
@@ -25,6 +27,8 @@ def stages(optimises: bool, threads: bool) -> list[Stage]:
             *([assign_threads] if threads else []),
             promote_accumulators,
             unroll_and_jam,
+            split_complex,
+            share_subexpressions,
             vectorise,
         ],
     )

@@ -4,6 +4,33 @@
 
 namespace docc {
 
+// hypot without a call: scaling by a power of two keeps the squares in range, and is exact.
+template <class T>
+DOCC_INLINE T modulus(T re, T im) {
+  constexpr T big = sizeof(T) == 8 ? T(0x1p500) : T(0x1p50);
+  constexpr T shift = sizeof(T) == 8 ? T(0x1p600) : T(0x1p90);
+  const T x = absolute(re), y = absolute(im), size = x + y;
+  // Sums of selects, which the compiler cannot turn back into branches.
+  const T down = size > big ? 1 : 0, up = size < 1 / big ? 1 : 0, plain = 1 - down - up;
+  const T scale = plain + down / shift + up * shift, unscale = plain + down * shift + up / shift;
+  const T length = sqrt((x * scale) * (x * scale) + (y * scale) * (y * scale)) * unscale;
+  return (x == T(inf)) | (y == T(inf)) ? T(inf) : length;
+}
+
+// The parts of (a + bi) / (c + di) by Smith's method, which avoids overflow in the denominator.
+template <class T>
+DOCC_INLINE T quotient_real(T a, T b, T c, T d) {
+  const bool flat = absolute(c) >= absolute(d);
+  const T large = flat ? c : d, small = flat ? d : c, whole = flat ? a : b, scaled = flat ? b : a;
+  const T ratio = small / large, result = (whole + scaled * ratio) * (1 / (large + small * ratio));
+  return (c == 0) & (d == 0) ? a * T(inf) : result;
+}
+
+template <class T>
+DOCC_INLINE T quotient_imag(T a, T b, T c, T d) {
+  return quotient_real(b, -a, c, d);
+}
+
 template <class T>
 struct complex {
   T re, im;
@@ -20,15 +47,8 @@ struct complex {
     return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
   }
 
-  // Smith's method, which avoids overflow in the denominator.
   friend DOCC_INLINE complex operator/(complex a, complex b) {
-    const bool flat = absolute(b.re) >= absolute(b.im);
-    const T large = flat ? b.re : b.im, small = flat ? b.im : b.re;
-    const T ratio = small / large, scale = 1 / (large + small * ratio);
-    const T re = (flat ? a.re + a.im * ratio : a.re * ratio + a.im) * scale;
-    const T im = (flat ? a.im - a.re * ratio : a.im * ratio - a.re) * scale;
-    const bool by_zero = (b.re == 0) & (b.im == 0);
-    return {by_zero ? a.re * T(inf) : re, by_zero ? a.im * T(inf) : im};
+    return {quotient_real(a.re, a.im, b.re, b.im), quotient_imag(a.re, a.im, b.re, b.im)};
   }
 
   friend DOCC_INLINE bool operator==(complex a, complex b) { return (a.re == b.re) & (a.im == b.im); }
@@ -57,16 +77,7 @@ DOCC_ON_COMPLEX complex<T> maximum(complex<T> a, complex<T> b) { return b <= a |
 DOCC_ON_COMPLEX complex<T> fmin(complex<T> a, complex<T> b) { return a <= b || b != b ? a : b; }
 DOCC_ON_COMPLEX complex<T> fmax(complex<T> a, complex<T> b) { return b <= a || b != b ? a : b; }
 
-// hypot without a call: scaling by a power of two keeps the squares in range, and is exact.
-DOCC_ON_COMPLEX T absolute(complex<T> z) {
-  constexpr T big = sizeof(T) == 8 ? T(0x1p500) : T(0x1p50);
-  constexpr T shift = sizeof(T) == 8 ? T(0x1p600) : T(0x1p90);
-  const T x = absolute(z.re), y = absolute(z.im), larger = x > y ? x : y;
-  const T scale = larger > big ? 1 / shift : larger < 1 / big ? shift : 1;
-  const T unscale = larger > big ? shift : larger < 1 / big ? 1 / shift : 1;
-  const T length = sqrt((x * scale) * (x * scale) + (y * scale) * (y * scale)) * unscale;
-  return (x == inf) | (y == inf) ? T(inf) : length;
-}
+DOCC_ON_COMPLEX T absolute(complex<T> z) { return modulus(z.re, z.im); }
 
 template <class T>
 complex<T> sign(complex<T> z) {

@@ -143,7 +143,7 @@ DOCC_INLINE T reciprocal(T x) {
 }
 
 template <class T>
-DOCC_INLINE T power(T base, T exponent) {
+__attribute__((const, noinline)) T power(T base, T exponent) {
   uint64_t result = 1, square = uint64_t(base);
   for (uint64_t rest = uint64_t(exponent); rest; rest >>= 1, square *= square) {
     if (rest & 1) result *= square;

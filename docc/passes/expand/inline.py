@@ -16,6 +16,8 @@ from docc.sdfg.traverse import bodies, map_loads, map_operands, rewrite_bodies, 
 from docc.sdfg.types import Array
 
 _LARGEST_RESULT = 600
+#: The cost of storing an element of a temporary array and loading it again.
+_ROUND_TRIP_COST = 12
 
 
 def inline_producers(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
@@ -96,8 +98,10 @@ class _Inliner:
         largest = max(expr.size for consumer in consumers for expr in inputs(consumer))
         if largest + producer.value.size * _occurrences(array, consumers) > _LARGEST_RESULT:
             return False
-        if len(uses) == 1 and _reads_once(*uses[0]):
-            return True
+        if len(consumers) == 1 and all(_reads_once(*use) for use in uses):
+            # A stencil reads each element several times, and would compute it as often.
+            before = _cost(consumers[0]) + expression_cost(producer.value) + _ROUND_TRIP_COST
+            return len(uses) == 1 or _cost(_inlined(producer, consumers[0])) <= before
         return _is_free(producer.value) or (
             len(uses) == 1 and self._folds_into(producer.value, consumers[0])
         )
@@ -129,6 +133,10 @@ def _inlined(producer: n.Elementwise, consumer: n.Node) -> n.Node:
         return element_of(producer, load) if load.array == producer.target.array else load
 
     return map_operands(consumer, lambda expr: map_loads(expr, replace))
+
+
+def _cost(node: n.Node) -> int:
+    return sum(map(expression_cost, inputs(node)))
 
 
 def _loads_of(array: Array, node: n.Node) -> list[Load]:

@@ -34,7 +34,7 @@ def _arrays(node: n.Node) -> set[Array]:
 
 def _fuse_into(done: list[n.Node], second: n.Map, facts: Facts, context: Context) -> bool:
     """Fuse a map with one of the nodes before it, moving those in between out of the way."""
-    independent = context.aliasing.independent
+    may_swap = context.aliasing.may_swap
     for place in reversed(range(max(0, len(done) - _WINDOW), len(done))):
         first = done[place]
         if not isinstance(first, n.Map) or _arrays(first).isdisjoint(_arrays(second)):
@@ -42,9 +42,9 @@ def _fuse_into(done: list[n.Node], second: n.Map, facts: Facts, context: Context
         before: list[n.Node] = []
         after: list[n.Node] = []
         for node in done[place + 1 :]:
-            free = all(independent(effects(node), effects(other)) for other in (first, *after))
+            free = all(may_swap(effects(other), effects(node)) for other in (first, *after))
             (before if free else after).append(node)
-        if all(independent(effects(node), effects(second)) for node in after):
+        if all(may_swap(effects(node), effects(second)) for node in after):
             if fused := _fused(first, _aligned(first, second), facts, context):
                 done[place:] = [*before, fused, *after]
                 return True

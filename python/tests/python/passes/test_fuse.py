@@ -1,6 +1,7 @@
 import numpy as np
 
 from docc.sdfg import nodes as n
+from support.agreement import raises_alike
 from support.inspection import Optimised
 
 BEFORE, AFTER = "py3.1.pre-fusion", "py3.2.post-fusion"
@@ -79,3 +80,31 @@ def test_an_array_that_is_used_across_iterations_is_not_contracted():
             a[i] = running[i]
 
     assert len(Optimised(f, rng.random(99)).heap_arrays()) == 1
+
+
+def test_a_gather_is_not_moved_above_its_check():
+    def f(values, places):
+        return values[places] + places
+
+    raises_alike(IndexError, f, rng.random(9), np.array([1, 2**45, 3]))
+
+
+def test_only_the_row_that_a_store_reads_is_copied():
+    def f(a, k):
+        a[:] = np.minimum(a, a[:, k, None] + a[k])
+
+    result = Optimised(f, rng.standard_normal((40, 40)), 3)
+    assert [array.rank for array in result.heap_arrays()] == [1]
+
+
+def test_a_cheap_stencil_is_recomputed_and_a_dear_one_is_not():
+    def cheap(a):
+        slope = a[1:] - a[:-1]
+        return slope[1:] - slope[:-1]
+
+    def dear(a):
+        slope = np.exp(a[1:] - a[:-1])
+        return slope[1:] - slope[:-1]
+
+    assert len(Optimised(cheap, rng.random(99)).heap_arrays()) == 1
+    assert len(Optimised(dear, rng.random(99)).heap_arrays()) == 2

@@ -115,3 +115,15 @@ def test_buffers_are_freed_after_their_last_use_and_small_ones_are_on_the_stack(
     result = Optimised(f, rng.random(99))
     assert [node.array.name for node in result.nodes(n.Free)] == ["first"]
     assert "weights" not in [array.name for array in result.heap_arrays()]
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_complex_arithmetic_is_split_and_keeps_special_values(dtype):
+    def f(z, w):
+        return np.exp(z).real, np.exp(z).imag, np.abs(z), (z / w).real, (z / w).imag, (w * w).sum()
+
+    parts = [0.0, -1.5, 2.0, 88.9, 709.9, -800.0, 1e-30, np.inf, -np.inf, np.nan]
+    z = np.array([complex(x, y) for x in parts for y in parts], dtype)
+    w = (rng.random(100) + 1j * rng.random(100)).astype(dtype)
+    w[::7] = 0
+    assert "_re" in str(Optimised(f, z, w).stages["py5.post_sched"])
