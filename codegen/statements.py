@@ -81,9 +81,8 @@ class Statements:
             constant = "const " * (
                 self.unit.definitions[node.target] == 1 and node.target.type.kind != "O"
             )
-            self.line(
-                f"{constant}{type_name(node.target.type)} {self.cpp(node.target)} = {self.cpp(node.value)};"
-            )
+            variable = f"{constant}{type_name(node.target.type)} {self.cpp(node.target)}"
+            self.line(f"{variable} = {self.cpp(node.value)};")
             return True
         if isinstance(node, n.Allocate) and declared == [node.array]:
             self.allocate(node, declares=True)
@@ -193,7 +192,8 @@ class Statements:
             target, source = binding.target, binding.origin.array
             address = self.cpp.address(binding.origin)
             if target.type is not source.type or target.packed != source.packed:
-                address = f"({self.layouts.pointer_type(target)})((char*)({address}) + {binding.byte_offset})"
+                shifted = f"(char*)({address}) + {binding.byte_offset}"
+                address = f"({self.layouts.pointer_type(target)})({shifted})"
             elif target.packed:
                 address = f"{self.layouts.pointer_type(target)}({address})"
             moves.append((self.names.of(target), address))
@@ -238,9 +238,8 @@ class Statements:
             for place, result in enumerate(node.results):
                 type = result.type if isinstance(result, Var) else result.array.type
                 kind = kind_code(type) if isinstance(result, Var) else "DOCC_ARRAY"
-                self.line(
-                    f"{received}[{place}].kind = {kind}, {received}[{place}].dtype = {dtype_code(type)};"
-                )
+                value = f"{received}[{place}]"
+                self.line(f"{value}.kind = {kind}, {value}.dtype = {dtype_code(type)};")
             counts = f"{len(node.arguments)}, {given}, {len(node.results)}, {received}"
             self.line(f"docc::call_host(host, error, {string_literal(node.function)}, {counts});")
             for place, result in enumerate(node.results):
@@ -248,9 +247,8 @@ class Statements:
                 for variable, text in boundary.reads(result, value):
                     self.line(f"{self.cpp(variable)} = {text};")
                 if isinstance(result, n.Parameter):
-                    self.line(
-                        f"{self.names.of(result.array)} = {boundary.pointer(result.array, value, self.cpp)};"
-                    )
+                    address = boundary.pointer(result.array, value, self.cpp)
+                    self.line(f"{self.names.of(result.array)} = {address};")
                     self.line(f"{self.layouts.buffer(result.array)}.reset({value}.block);")
                     self.set_strides(result.array, result.strides)
 
@@ -313,9 +311,8 @@ class Statements:
             self.line("#pragma omp parallel")
             with self.braces("try" * function.allocates):
                 if node.threads.uneven:
-                    self.line(
-                        f"for (int64_t begin, end; queue.take(begin, end);) {function.call('begin', 'end')};"
-                    )
+                    call = function.call("begin", "end")
+                    self.line(f"for (int64_t begin, end; queue.take(begin, end);) {call};")
                 else:
                     self.line(f"const docc::Share share({start}, {stop});")
                     self.line(f"{function.call('share.begin', 'share.end')};")

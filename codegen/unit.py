@@ -140,7 +140,8 @@ class Unit:
         self.sdfg, self.symbol, self.line_directives = sdfg, symbol, line_directives
         self.names = Identifiers()
         self.names.fresh(symbol)
-        for name in (*sdfg.arrays, *sdfg.symbols):
+        given: list[Name] = [*sdfg.arrays, *sdfg.symbols]
+        for name in given:
             self.names.keep(name)
         self.aliasing = Aliasing(sdfg)
         self.scopes = Scopes(sdfg.body)
@@ -268,7 +269,8 @@ class Unit:
             if isinstance(parameter, n.Parameter):
                 array = parameter.array
                 if self.names.of(array) in needed:
-                    yield f"const auto {self.names.of(array)} = {boundary.pointer(array, value, self.cpp)};"
+                    address = boundary.pointer(array, value, self.cpp)
+                    yield f"const auto {self.names.of(array)} = {address};"
                 if self.layouts.buffer(array) in needed:
                     yield f"const docc::Buffer {self.layouts.buffer(array)}({value}.block);"
             for variable, text in boundary.reads(parameter, value):
@@ -301,4 +303,5 @@ class Unit:
                 str(axis) for axis in reversed(array.order) if parameter.shape[axis] is not ONE
             ]
             if moving and not is_dense(parameter):
-                yield f"docc::elements_apart(arguments[{place}], {array.type.size}, {', '.join(moving)})"
+                axes = ", ".join(moving)
+                yield f"docc::elements_apart(arguments[{place}], {array.type.size}, {axes})"

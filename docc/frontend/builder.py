@@ -265,7 +265,8 @@ class Builder:
         elif not isinstance(value, _RUN_TIME_VALUES):
             return value
         raise CompileError(
-            f"{what} must be known at compile time, but it is {describe(value)} computed at run time",
+            f"{what} must be known at compile time, "
+            f"but it is {describe(value)} computed at run time",
             "Use a constant, or pass it as an argument: docc then specialises on its value.",
         )
 

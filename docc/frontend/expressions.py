@@ -10,6 +10,7 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any, NoReturn
 
@@ -38,7 +39,7 @@ from docc.library.values import (
 )
 from docc.runtime.signature import is_library
 from docc.sdfg import ops
-from docc.sdfg.expr import Const, Expr, const
+from docc.sdfg.expr import FALSE, TRUE, Const, Expr, const
 from docc.sdfg.types import HANDLE
 
 _UFUNC_NAMES: dict[type[ast.AST], str] = {
@@ -288,11 +289,11 @@ class Expressions(Flow, ABC):
                 return self.truth(self.evaluate(node))
         result = self.condition(node.values[0])
         for operand in node.values[1:]:
-            arms = [
-                lambda operand=operand: self.condition(operand),
-                lambda: const(isinstance(node.op, ast.Or)),
-            ]
-            result = self.branch(result, *(arms if isinstance(node.op, ast.And) else arms[::-1]))
+            rest = partial(self.condition, operand)
+            if isinstance(node.op, ast.Or):
+                result = self.branch(result, lambda: TRUE, rest)
+            else:
+                result = self.branch(result, rest, lambda: FALSE)
         return result
 
     def evaluate_BoolOp(self, node: ast.BoolOp) -> Value:
@@ -300,10 +301,10 @@ class Expressions(Flow, ABC):
             first = self.evaluate(operands[0])
             if len(operands) == 1:
                 return first
-            arms = [lambda: chain(operands[1:]), lambda: self.narrowed(first)]
-            return self.branch(
-                self.truth(first), *(arms if isinstance(node.op, ast.And) else arms[::-1])
-            )
+            rest, decided = partial(chain, operands[1:]), partial(self.narrowed, first)
+            if isinstance(node.op, ast.Or):
+                return self.branch(self.truth(first), decided, rest)
+            return self.branch(self.truth(first), rest, decided)
 
         return chain(node.values)
 

@@ -10,13 +10,13 @@ from typing import NoReturn
 from docc.errors import CompileError
 from docc.frontend.builder import Builder, Scope, Unreachable
 from docc.frontend.frames import UNBOUND, Edge, Frame, Join, Pending, Variant
-from docc.frontend.slots import Fixed, Moves, Slot, SlotMaker, joined_type
+from docc.frontend.slots import Fixed, Moves, Slot, SlotMaker, joined_type, neutral_value
 from docc.library import growing
 from docc.library.values import GrowingList, ListValue, NdArray, Value
 from docc.sdfg import ops
 from docc.sdfg.expr import TRUE, Const, Expr, Var
 from docc.sdfg.names import TEMPORARY
-from docc.sdfg.nodes import Block, Branch, Exit, Loop, Node, While
+from docc.sdfg.nodes import Assign, Block, Branch, Exit, Loop, Node, While
 from docc.sdfg.ranges import within
 
 Action = Callable[[], Value]
@@ -176,8 +176,18 @@ class Flow(Builder):
         if not join.edges:
             self.nodes += [] if region.end else region.nodes
             return self._continue_with(region)
+        edges = [*join.edges, *filter(None, [region.end])]
+        before = self._edge().room
         self.emit(Block(join.label, tuple(region.nodes)))
-        return self._meet([*join.edges, *filter(None, [region.end])], join.mark, live)
+        result = self._meet(edges, join.mark, live)
+        if len(edges) == 1:  # A variable with one definition would pass for a copy of a loop index.
+            targets = [node.target for node in edges[0].room.nodes if isinstance(node, Assign)]
+            before.nodes[:] = [
+                Assign(target, neutral_value(target), position=self.position)
+                for target in targets
+                if isinstance(target, Var)
+            ]
+        return result
 
     def loop(
         self,

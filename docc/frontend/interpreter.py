@@ -106,7 +106,7 @@ class Interpreter(Loops):
             self.fail(TypeError, f"'{python_type(function).__name__}' object is not callable")
         raise CompileError(
             f"{describe(function)}() is not supported",
-            "docs/supported.md lists what is. Call it outside the compiled function and pass its result.",
+            "docs/supported.md lists what is. Call it in the caller, and pass its result.",
         )
 
     def _call_entry(

@@ -52,7 +52,7 @@ class Flattening:
     def __init__(self, replace: Callable[[Leaf, str], Value] = lambda leaf, name: leaf) -> None:
         self.replace = replace
         self.leaves: list[Leaf] = []
-        self.pattern: list[Hashable] = []
+        self.pattern: list[Any] = []
         self._closures: dict[Closure, Closure] = {}
 
     @property

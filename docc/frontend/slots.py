@@ -126,11 +126,14 @@ class ScalarSlot(Slot):
         moves.scalars.append((self.value, ops.cast(value, type)))
 
     def clear(self, moves: Moves) -> None:
-        low, high = self.value.range
-        if self.value.type is HANDLE:
-            moves.scalars.append((self.value, Const(0, HANDLE)))
-        else:
-            moves.scalars.append((self.value, ops.number(min(max(0, low), high), self.value.type)))
+        moves.scalars.append((self.value, neutral_value(self.value)))
+
+
+def neutral_value(variable: Var) -> Const:
+    low, high = variable.range
+    if variable.type is HANDLE:
+        return Const(0, HANDLE)
+    return ops.number(min(max(0, low), high), variable.type)
 
 
 class ArraySlot(Slot):

@@ -42,7 +42,7 @@ def assign(b: Context, owner: Value, name: str, value: Value, arguments: Sequenc
 
 
 def _set_field(b: Context, owner: Instance, name: str, value: Value) -> bool:
-    kind = owner.python_type
+    kind: Value = owner.python_type
     if kind.__setattr__ is not object.__setattr__ or isinstance(getattr(kind, name, 0), property):
         return False
     if name in owner.attributes and owner.epoch is b.epoch:

@@ -125,7 +125,8 @@ def range_function(
     b: Context, first: Value, second: Value = None, step: Value = ONE, /
 ) -> RangeValue:
     bounds = (ZERO, first, step) if second is None else (first, second, step)
-    values = RangeValue(*(b.simplify(in_64_bits(b, as_int(b, bound))) for bound in bounds))
+    start, stop, step = (b.simplify(in_64_bits(b, as_int(b, bound))) for bound in bounds)
+    values = RangeValue(start, stop, step)
     b.check(ops.not_equal(values.step, 0), ValueError, "range() arg 3 must not be zero")
     b.assume(ops.less(0, values.step))
     return values

@@ -45,7 +45,7 @@ def strides(b: Context, a: Expr | NdArray) -> Shape:
     return tuple(map(b.simplify, _byte_strides(a))) if isinstance(a, NdArray) else ()
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Flags:
     array: NdArray
 

@@ -13,7 +13,7 @@ import math
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -29,12 +29,12 @@ class Expr:
 
     @classmethod
     def _intern(cls, identity: tuple[Any, ...], **fields: Any) -> Self:
-        found: Self | None = _interned.get(identity)
+        found: Any = _interned.get(identity)
         if found is None:
             made = object.__new__(cls)
             made.__dict__.update(fields)
             found = _interned.setdefault(identity, made)
-        return found
+        return cast(Self, found)
 
     @cached_property
     def variables(self) -> frozenset[Var]:

@@ -10,6 +10,8 @@ from docc.sdfg.expr import Expr, Var
 from docc.sdfg.nodes import Body, Parameter
 from docc.sdfg.types import Array
 
+_NOWHERE = Position()
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StructuredSDFG:
@@ -22,7 +24,7 @@ class StructuredSDFG:
     precondition: tuple[Expr, ...] = ()
     #: Whether it is also taken for granted that no array it writes overlaps another parameter.
     assumes_disjoint: bool = False
-    position: Position = Position()
+    position: Position = _NOWHERE
     #: The recursive functions that it, or one of them, calls. Each returns a flat tuple.
     procedures: tuple[StructuredSDFG, ...] = ()
 

@@ -80,7 +80,7 @@ def operands(holder: Any) -> Iterator[Expr | Array]:
         for item in holder:
             yield from operands(item)
     elif isinstance(holder, Node | Part):
-        for name in _own_fields(holder.__class__):
+        for name in _own_fields(cast(Any, type(holder))):
             yield from operands(getattr(holder, name))
 
 
@@ -97,7 +97,7 @@ def map_operands(
         if isinstance(value, tuple):
             return same_items(map(visit, value), value)
         if isinstance(value, Node | Part):
-            names = _own_fields(value.__class__)
+            names = _own_fields(cast(Any, type(value)))
             return updated(value, **{name: visit(getattr(value, name)) for name in names})
         return value
 
