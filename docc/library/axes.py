@@ -12,8 +12,8 @@ from docc.library import arrays
 from docc.library.context import Context
 from docc.library.conversions import as_axes, as_axis, as_flag, as_int, as_ints
 from docc.library.creation import as_array, as_shape
-from docc.library.shapes import permute
-from docc.library.table import attribute, method, primitive
+from docc.library.shapes import permute, ravel
+from docc.library.table import attribute, composite, method, primitive
 from docc.library.values import NdArray, Value
 from docc.sdfg import ops
 from docc.sdfg.expr import FALSE, ONE, ZERO, Expr, const
@@ -64,6 +64,14 @@ def at_least(b: Context, value: Value, rank: int) -> NdArray:
     if array.rank < rank:
         b.fail(ValueError, f"the input must have at least {rank} dimensions")
     return array
+
+
+def array_and_axis(b: Context, value: Value, axis: Value, rank: int = 0) -> tuple[NdArray, int]:
+    """An array of at least some rank, and its axis; None names that of the flattened array."""
+    if axis is None:
+        return ravel(b, value), 0
+    array = with_rank(as_array(b, value), rank)
+    return array, as_axis(b, axis, array.rank)
 
 
 @primitive(np.moveaxis, samples=["np.moveaxis(t, 0, -1)", "np.moveaxis(t, (0, 1), [2, 0])"])
@@ -246,3 +254,30 @@ def sliding_windows(
         shape = replaced(shape, place, shape[place] - width + 1)
     steps = array.steps + tuple(array.steps[place] for place in axes)
     return array.view(shape=shape + widths, steps=steps, writeable=FALSE)
+
+
+@composite(
+    np.apply_along_axis,
+    samples=[
+        "np.apply_along_axis(np.sum, 0, m)",
+        "np.apply_along_axis(lambda v, c: np.outer(v, v[:c]), -2, t, n)",
+    ],
+)
+def apply_along_axis(
+    func1d: Value, axis: Value, arr: Value, *args: Value, **keywords: Value
+) -> Value:
+    lines = np.moveaxis(arr, axis, -1)
+    outer = lines.shape[:-1]
+    if 0 in outer:
+        raise ValueError("cannot apply a function along an axis where another one is empty")
+    # The first result sets the shape and dtype of all.
+    first = np.asarray(func1d(lines[(0,) * len(outer)], *args, **keywords))
+    results = np.empty(outer + first.shape, first.dtype)
+    for position, index in enumerate(np.ndindex(outer)):
+        if position == 0:
+            results[index] = first
+        else:
+            results[index] = func1d(lines[index], *args, **keywords)
+    place = axis % lines.ndim
+    inner = tuple(range(len(outer), results.ndim))
+    return np.moveaxis(results, inner, tuple(range(place, place + first.ndim)))

@@ -30,7 +30,7 @@ from docc.library.values import (
 )
 from docc.sdfg import ops
 from docc.sdfg.expr import ONE, TRUE, ZERO, Const, Expr, const
-from docc.sdfg.types import FLOAT64, HANDLE, INT, INT_MAX, UINT64, ScalarType
+from docc.sdfg.types import FLOAT64, HANDLE, INT, INT64, INT_MAX, UINT64, ScalarType
 
 
 def as_shape(b: Context, shape: Value) -> Shape:
@@ -97,6 +97,8 @@ def as_array(b: Context, value: Value, type: ScalarType | None = None) -> NdArra
             f"{describe(value)} cannot be used as an array",
             "Use an array, a number, or a tuple or list of them.",
         )
+    if isinstance(value, Expr) and type and not value.type.weak:
+        value = ops.cast(value, type)  # Only inside a sequence is a NumPy scalar checked.
     leaves = list(_leaves(b, value, ()))
     if type is None:
         type = promote(*(_natural_type(leaf) for _, leaf in leaves)) if leaves else FLOAT64
@@ -111,6 +113,11 @@ def as_array(b: Context, value: Value, type: ScalarType | None = None) -> NdArra
             b, part, leaf if isinstance(leaf, NdArray) else convert_for_store(b, leaf, type)
         )
     return result
+
+
+def as_index_array(b: Context, value: Value) -> NdArray:
+    """As `as_array`, but an empty sequence holds integers."""
+    return as_array(b, value, INT64 if items_of(value) in ([], ()) else None)
 
 
 def _natural_type(leaf: Expr | NdArray) -> ScalarType:
@@ -295,7 +302,11 @@ def array(
     return result.view(shape=(ONE,) * missing + result.shape, steps=steps)
 
 
-@primitive(np.asarray, np.asanyarray, samples=["np.asarray(m)", "np.asarray((1, 2), float)"])
+@primitive(
+    np.asarray,
+    np.asanyarray,
+    samples=["np.asarray(m)", "np.asarray((1, 2), float)", "np.asarray(k[0] * 99, np.int8)"],
+)
 def asarray(
     b: Context,
     a: Value,

@@ -6,28 +6,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from docc.library import arrays
-from docc.library.axes import moved, replaced, section, with_rank
+from docc.library.axes import array_and_axis, moved, replaced, section, with_rank
 from docc.library.context import Context
-from docc.library.conversions import as_axis, as_int
-from docc.library.creation import as_array, as_order
-from docc.library.shapes import ravel
+from docc.library.conversions import as_int
+from docc.library.creation import as_array, as_index_array, as_order
 from docc.library.slicing import checked_index
 from docc.library.table import method, primitive
-from docc.library.values import NdArray, Value, items_of
+from docc.library.values import NdArray, Value
 from docc.sdfg import ops
 from docc.sdfg.expr import ZERO, Expr, const
-from docc.sdfg.types import INT, INT64
+from docc.sdfg.types import INT
 
 _OUT_OF_BOUNDS = "index {} is out of bounds for an axis with size {}"
-
-
-def _along_axis(b: Context, arr: Value, axis: Value) -> tuple[NdArray, int]:
-    array = ravel(b, arr) if axis is None else as_array(b, arr)
-    return array, 0 if axis is None else as_axis(b, axis, array.rank)
-
-
-def _as_key(b: Context, obj: Value) -> NdArray:
-    return as_array(b, obj, INT64 if items_of(obj) in ([], ()) else None)
 
 
 @primitive(
@@ -41,7 +31,7 @@ def _as_key(b: Context, obj: Value) -> NdArray:
     ],
 )
 def delete(b: Context, arr: Value, obj: Value, axis: Value = None) -> NdArray:
-    array, place = _along_axis(b, arr, axis)
+    array, place = array_and_axis(b, arr, axis)
     extent = array.shape[place]
     if isinstance(obj, Expr) and obj.type.is_integer:
         gap, length = checked_index(b, as_int(b, obj), extent, _OUT_OF_BOUNDS), extent - 1
@@ -50,7 +40,7 @@ def delete(b: Context, arr: Value, obj: Value, axis: Value = None) -> NdArray:
             return ops.select(ops.less(index, gap), index, index + 1)
 
     else:
-        key = obj if isinstance(obj, slice) else _as_key(b, obj)
+        key = obj if isinstance(obj, slice) else as_index_array(b, obj)
         if isinstance(key, NdArray) and key.type.kind == "b":
             fits = ops.all_of([const(key.rank == 1), *(ops.equal(n, extent) for n in key.shape)])
             b.check(fits, ValueError, "a boolean `obj` must have the length of the axis")
@@ -118,12 +108,12 @@ def _insert_each(
     ],
 )
 def insert(b: Context, arr: Value, obj: Value, values: Value, axis: Value = None) -> Value:
-    array, place = _along_axis(b, arr, axis)
+    array, place = array_and_axis(b, arr, axis)
     new = as_array(b, values, array.type)
     block = with_rank(new, array.rank)
     if isinstance(obj, slice):
         obj = b.call(operator.getitem, b.call(np.arange, array.shape[place]), obj)
-    indices = obj if isinstance(obj, Expr) else _as_key(b, obj)
+    indices = obj if isinstance(obj, Expr) else as_index_array(b, obj)
     if isinstance(indices, Expr) or not indices.rank:
         return _insert_block(b, array, place, as_int(b, indices), moved(block, [0], [place]))
     if indices.rank > 1:

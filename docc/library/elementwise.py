@@ -79,6 +79,15 @@ def array_equal(a1: Value, a2: Value, equal_nan: Value = False) -> Value:
     return bool(np.all(one == other))
 
 
+@composite(np.array_equiv, samples=["np.array_equiv(m * 0, x * 0)", "np.array_equiv(m, x[1:])"])
+def array_equiv(a1: Value, a2: Value) -> Value:
+    one, other = np.asarray(a1), np.asarray(a2)
+    for ours, theirs in zip(one.shape[::-1], other.shape[::-1], strict=False):
+        if ours != theirs and ours != 1 and theirs != 1:
+            return False
+    return bool(np.all(one == other))
+
+
 def _is_infinity(sign: float, b: Context, x: Value, out: Value = None) -> Value:
     value = operand(b, x)
     if value.type.kind == "c":

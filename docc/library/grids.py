@@ -10,7 +10,7 @@ from docc.library import arrays
 from docc.library.axes import with_new_axes
 from docc.library.context import Context
 from docc.library.conversions import as_flag, as_type, promote
-from docc.library.creation import as_array, as_shape, check_placement, operand
+from docc.library.creation import as_array, as_index_array, as_shape, check_placement
 from docc.library.folding import fold
 from docc.library.iterables import Items
 from docc.library.spacing import arange, as_scalar, count_steps, stepped
@@ -18,7 +18,7 @@ from docc.library.table import method, primitive
 from docc.library.values import ListValue, NdArray, Shape, Value, items_of, shape_of
 from docc.sdfg import ops
 from docc.sdfg.expr import ONE, ZERO, Expr, const, product
-from docc.sdfg.types import FLOAT, INT, INT64
+from docc.sdfg.types import FLOAT, INT
 
 _ONE_FOR_EACH = "one index and one mode are needed for each dimension"
 
@@ -181,7 +181,7 @@ def fromfunction(
 def ix_(b: Context, *args: Value) -> tuple[NdArray, ...]:
     results = []
     for axis, value in enumerate(args):
-        vector = as_array(b, value, INT64 if items_of(value) in ([], ()) else None)
+        vector = as_index_array(b, value)
         if vector.rank != 1:
             b.fail(ValueError, "a cross index must have one dimension")
         if vector.type.kind == "b":
@@ -192,7 +192,7 @@ def ix_(b: Context, *args: Value) -> tuple[NdArray, ...]:
 
 def as_positions(b: Context, value: Value) -> Expr | NdArray:
     """An argument that holds indices."""
-    result = as_array(b, value, INT64) if items_of(value) in ([], ()) else operand(b, value)
+    result = value if isinstance(value, Expr) else as_index_array(b, value)
     if result.type.kind not in "biu":
         b.fail(TypeError, "indices must be integers")
     return result

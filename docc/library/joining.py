@@ -28,14 +28,17 @@ def _parts(b: Context, values: Value) -> list[NdArray]:
     return parts
 
 
-def _has_rows(b: Context, values: Value) -> bool:
+def _has_rows(values: Value) -> bool:
     """Whether the arrays to join are the rows of one, whose number is not fixed."""
     return (
-        isinstance(values, NdArray) and values.rank > 1 and not isinstance(values.shape[0], Const)
+        isinstance(values, NdArray) and values.rank > 0 and not isinstance(values.shape[0], Const)
     )
 
 
-def _rows_joined(b: Context, rows: NdArray, axis: int) -> NdArray:
+def _rows_joined(b: Context, rows: NdArray, given_axis: Value) -> NdArray:
+    if rows.rank == 1:
+        b.fail(ValueError, "zero-dimensional arrays cannot be concatenated")
+    axis = as_axis(b, given_axis, rows.rank - 1)
     b.check(ops.less(0, rows.shape[0]), ValueError, "need at least one array to join")
     shape = replaced(rows.shape[1:], axis, rows.shape[0] * rows.shape[axis + 1])
     return reshape(b, moved(rows, [0], [axis]), shape)
@@ -76,8 +79,8 @@ def concatenate(
         b.fail(TypeError, "`out` must be an array, and excludes `dtype`")
     if axis is None:
         parts, axis = _flat_parts(b, arrays, dtype), ZERO
-    elif _has_rows(b, arrays):
-        parts = [_rows_joined(b, arrays, as_axis(b, axis, arrays.rank - 1))]
+    elif _has_rows(arrays):
+        parts = [_rows_joined(b, arrays, axis)]
     else:
         parts = _parts(b, arrays)
     first = parts[0]
@@ -118,7 +121,7 @@ def stack(
     dtype: Value = None,
     casting: Value = "same_kind",
 ) -> NdArray:
-    if _has_rows(b, arrays):
+    if _has_rows(arrays):
         b.check(ops.less(0, arrays.shape[0]), ValueError, "need at least one array to join")
         parts = [moved(arrays, [0], [as_axis(b, axis, arrays.rank)])]
     else:
@@ -131,35 +134,47 @@ def stack(
 
 def _each_with_rank(b: Context, values: Value, rank: int) -> Value:
     """The arrays to join, each as `atleast_1d`, `atleast_2d` or `atleast_3d` gives it."""
-    if _has_rows(b, values):
-        added = {(2, 2): [1], (3, 2): [1, 3], (3, 3): [3]}.get((rank, values.rank), [])
-        return with_new_axes(values, added)
+    if _has_rows(values):
+        rows = with_new_axes(values, range(1, min(rank, 2) + 2 - values.rank))
+        return with_new_axes(rows, range(rows.rank, rank + 1))
     return tuple(b.call(getattr(np, f"atleast_{rank}d"), part) for part in _parts(b, values))
 
 
 @primitive(
-    np.vstack, samples=["np.vstack((m, x))", "np.vstack(t, dtype=np.float32)", "np.vstack(m)"]
+    np.vstack,
+    samples=["np.vstack((m, x))", "np.vstack(t, dtype=np.float32)", "np.vstack(m)", "np.vstack(x)"],
 )
 def vstack(b: Context, tup: Value, *, dtype: Value = None, casting: Value = "same_kind") -> NdArray:
     return concatenate(b, _each_with_rank(b, tup, 2), dtype=dtype, casting=casting)
 
 
-@primitive(np.hstack, samples=["np.hstack((x, s, k))", "np.hstack([m, m])", "np.hstack(t)"])
+@primitive(
+    np.hstack, samples=["np.hstack((x, s, k))", "np.hstack([m, m])", "np.hstack(t)", "np.hstack(x)"]
+)
 def hstack(b: Context, tup: Value, *, dtype: Value = None, casting: Value = "same_kind") -> NdArray:
     parts = _each_with_rank(b, tup, 1)
     rank = parts.rank - 1 if isinstance(parts, NdArray) else parts[0].rank
     return concatenate(b, parts, ONE if rank > 1 else ZERO, dtype=dtype, casting=casting)
 
 
-@primitive(np.dstack, samples=["np.dstack((m, m))", "np.dstack((x, k))", "np.dstack(t)"])
+@primitive(
+    np.dstack,
+    samples=[
+        "np.dstack((m, m))",
+        "np.dstack((x, k))",
+        "np.dstack(t)",
+        "np.dstack(m)",
+        "np.dstack(x)",
+    ],
+)
 def dstack(b: Context, tup: Value) -> NdArray:
     return concatenate(b, _each_with_rank(b, tup, 3), const(2))
 
 
 @primitive(np.column_stack, samples=["np.column_stack((x, m.T, k))", "np.column_stack(m)"])
 def column_stack(b: Context, tup: Value) -> NdArray:
-    if _has_rows(b, tup):
-        return concatenate(b, with_new_axes(tup, [2] if tup.rank == 2 else []), ONE)
+    if _has_rows(tup):
+        return concatenate(b, with_new_axes(tup, range(tup.rank, 3)), ONE)
     columns = (with_new_axes(part, range(part.rank, 2)) for part in _parts(b, tup))
     return concatenate(b, tuple(columns), ONE)
 
@@ -234,7 +249,10 @@ def _split(
         ends = [None, *b.sequence(cuts), None]
         keys = [(*[slice(None)] * place, slice(*pair)) for pair in itertools.pairwise(ends)]
         return ListValue([b.call(operator.getitem, array, key) for key in keys], b.epoch)
-    count = int(b.constant(cuts, "the number of sections"))
+    count = b.constant(cuts, "the number of sections")
+    if count % 1:
+        raise CompileError("the number of sections must be whole", "Use // to compute it.")
+    count = int(count)
     if count <= 0:
         error = ZeroDivisionError if evenly and not count else ValueError
         b.fail(error, "the number of sections must be positive")

@@ -5,23 +5,24 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from docc.errors import CompileError
 from docc.library import indexing
 from docc.library.arrays import check_writeable, tabulate
 from docc.library.context import Context
-from docc.library.conversions import as_int, as_type
-from docc.library.creation import as_array
+from docc.library.conversions import as_flag, as_int, as_ints, as_type
+from docc.library.creation import as_array, as_index_array, as_shape
 from docc.library.grids import check_within, unravelled
 from docc.library.iterables import Items
 from docc.library.selecting import put, take
 from docc.library.shapes import contiguity, flatten, is_contiguous, ravel, rebind
 from docc.library.slicing import checked_index, resolve_slice
 from docc.library.table import attribute, method, primitive
-from docc.library.values import NdArray, Shape, Value, items_of, shape_of
+from docc.library.values import NdArray, Shape, Value, shape_of
 from docc.sdfg import ops
-from docc.sdfg.expr import Expr, const, product
-from docc.sdfg.types import INT64, ScalarType
+from docc.sdfg.expr import ZERO, Expr, const, product
+from docc.sdfg.types import ScalarType
 
 
 @primitive(attribute("itemsize"), samples=["j.itemsize", "z[0].itemsize"])
@@ -140,6 +141,40 @@ def view(b: Context, a: Expr | NdArray, /, dtype: Value = None) -> Expr | NdArra
     return b.define(result.first) if isinstance(a, Expr) else result
 
 
+@primitive(
+    as_strided,
+    samples=["np.lib.stride_tricks.as_strided(x, (n, 3), x.strides * 2, writeable=False)"],
+)
+def strided_view(
+    b: Context,
+    x: Value,
+    shape: Value = None,
+    strides: Value = None,
+    subok: Value = False,
+    writeable: Value = True,
+) -> NdArray:
+    if as_flag(b, writeable, "writeable"):
+        raise CompileError("as_strided() is supported for reading only", "Pass writeable=False.")
+    array = as_array(b, x)
+    extents = array.shape if shape is None else as_shape(b, shape)
+    if strides is not None:
+        steps = tuple(as_ints(b, strides))
+    else:  # The strides of a contiguous array follow its new shape.
+        dense = [step * array.type.size for step in ops.dense_strides(extents, range(len(extents)))]
+        steps = b.branch(
+            contiguity(b, array, "C"), lambda: tuple(dense), lambda: _byte_strides(array)
+        )
+    if len(steps) != len(extents):
+        b.fail(ValueError, "shape and strides differ in length")
+    size = array.type.size
+    whole = all(ops.remainder(step, size) is ZERO for step in steps)
+    if whole and not array.storage.array.packed:
+        result = rebind(b, array, extents, tuple(ops.floor_divide(step, size) for step in steps))
+    else:
+        result = rebind(b, array, extents, steps, packed=True)
+    return result.view(writeable=const(False))
+
+
 @dataclass(eq=False)
 class Flat(Items):
     """`array.flat`."""
@@ -201,7 +236,7 @@ def _flat_positions(b: Context, size: Expr, key: Value) -> Expr | NdArray:
     if isinstance(key, Expr):
         message = "index {} is out of bounds for size {}"
         return checked_index(b, as_int(b, key, IndexError), size, message)
-    positions = as_array(b, key, INT64 if items_of(key) in ([], ()) else None)
+    positions = as_index_array(b, key)
     if positions.type.is_integer:
         check_within(b, positions, -size, size, IndexError)
         return positions

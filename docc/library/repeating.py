@@ -7,13 +7,13 @@ import numpy as np
 
 from docc.library import arrays
 from docc.library.arrays import Reader
-from docc.library.axes import replaced, with_rank
+from docc.library.axes import array_and_axis, replaced, with_rank
 from docc.library.context import Context
 from docc.library.conversions import as_axis, as_ints, checked_int
 from docc.library.creation import as_array, as_order, as_shape, check_cast
 from docc.library.shapes import ravel, reshape
 from docc.library.table import method, primitive
-from docc.library.values import NdArray, Shape, Value
+from docc.library.values import NdArray, Shape, Value, items_of, shape_of
 from docc.sdfg import ops
 from docc.sdfg.expr import ONE, TRUE, ZERO, Const, Expr, linear
 from docc.sdfg.types import INT, INT64
@@ -53,8 +53,7 @@ def _repeated_positions(counts: Value) -> Value:
     samples=["np.repeat(m, 2)", "t.repeat(n, axis=1)", "np.repeat(m, j, -1)", "np.repeat(s, [n])"],
 )
 def repeat(b: Context, a: Value, repeats: Value, axis: Value = None) -> NdArray:
-    array = ravel(b, a) if axis is None else with_rank(as_array(b, a), 1)
-    place = 0 if axis is None else as_axis(b, axis, array.rank)
+    array, place = array_and_axis(b, a, axis, rank=1)
     if isinstance(repeats, NdArray):
         check_cast(b, repeats.type, INT64, "safe")
     if isinstance(repeats, Expr):
@@ -115,6 +114,7 @@ def resize(b: Context, a: Value, new_shape: Value) -> NdArray:
     np.roll,
     samples=[
         "np.roll(x, 1)",
+        "np.roll(x, s * 2)",
         "np.roll(m, -n)",
         "np.roll(t, (1, -7), axis=(0, 2))",
         "np.roll(m.T, n, (0, 1))",
@@ -126,7 +126,9 @@ def roll(b: Context, a: Value, shift: Value, axis: Value = None) -> NdArray:
     if axis is None:
         rolled = roll(b, ravel(b, array), shift, ZERO)
         return rolled if array.rank == 1 else reshape(b, rolled, array.shape)
-    shifts, axes = as_ints(b, shift), [as_axis(b, item, array.rank) for item in as_ints(b, axis)]
+    amounts = b.sequence(shift) if items_of(shift) is not None or shape_of(shift) else [shift]
+    shifts = [b.call(int, amount) for amount in amounts]
+    axes = [as_axis(b, item, array.rank) for item in as_ints(b, axis)]
     if len(shifts) != len(axes) and 1 not in (len(shifts), len(axes)):
         b.fail(ValueError, "shift and axis differ in length")
     totals: list[Expr] = [ZERO] * array.rank

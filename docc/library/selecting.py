@@ -8,7 +8,7 @@ import numpy as np
 from docc.errors import CompileError
 from docc.library import arrays
 from docc.library.arrays import Reader
-from docc.library.axes import section, with_rank
+from docc.library.axes import array_and_axis, section, with_rank
 from docc.library.context import Context
 from docc.library.conversions import as_axis, convert, promote
 from docc.library.creation import as_array, check_cast, operand
@@ -21,15 +21,18 @@ from docc.library.values import NdArray, Value, shape_of
 from docc.sdfg import ops
 from docc.sdfg.expr import TRUE, ZERO, Expr, const, product
 from docc.sdfg.nodes import Elementwise
-from docc.sdfg.types import BOOL, INT, MAX_EXTENT
+from docc.sdfg.types import BOOL, INT, INT64, MAX_EXTENT
 
 _LAST = const(-1)
 
 
-def _along_axis(b: Context, a: Value, axis: Value) -> tuple[NdArray, int]:
-    """An array and the axis that an argument names; None names that of the flattened array."""
-    array = ravel(b, a) if axis is None else with_rank(as_array(b, a), 1)
-    return array, 0 if axis is None else as_axis(b, axis, array.rank)
+def _converted_positions(b: Context, value: Value) -> Expr | NdArray:
+    """Only an array must hold integers already."""
+    if isinstance(value, Expr):
+        value = b.call(int, value)
+    return as_positions(
+        b, value if isinstance(value, Expr | NdArray) else as_array(b, value, INT64)
+    )
 
 
 def _delivered(b: Context, result: Expr | NdArray, out: Value) -> Value:
@@ -45,7 +48,7 @@ def _delivered(b: Context, result: Expr | NdArray, out: Value) -> Value:
     return out
 
 
-def position_reader(b: Context, positions: Expr | NdArray, extent: Expr, mode: Value) -> Reader:
+def _position_reader(b: Context, positions: Expr | NdArray, extent: Expr, mode: Value) -> Reader:
     """Reads checked indices into an axis, none of them negative."""
     if mode == "raise":
         check_within(b, positions, -extent, extent, IndexError)
@@ -68,6 +71,7 @@ def position_reader(b: Context, positions: Expr | NdArray, extent: Expr, mode: V
         "t.take([[0, -1]], axis=1)",
         "m.take(n, 0)",
         "np.take(x, n)",
+        "np.take(x, [s])",
         "np.take(x, k * 3, mode='wrap')",
         "np.take(x, k * 3, out=y, mode='clip')",
     ],
@@ -80,10 +84,10 @@ def take(
     out: Value = None,
     mode: Value = "raise",
 ) -> Value:
-    array, place = _along_axis(b, a, axis)
-    positions = as_positions(b, indices)
+    array, place = array_and_axis(b, a, axis, rank=1)
+    positions = _converted_positions(b, indices)
     read, end = (
-        position_reader(b, positions, array.shape[place], mode),
+        _position_reader(b, positions, array.shape[place], mode),
         place + len(shape_of(positions)),
     )
     shape = (*array.shape[:place], *shape_of(positions), *array.shape[place + 1 :])
@@ -113,7 +117,7 @@ def _index_along(b: Context, array: NdArray, indices: Value, place: int) -> tupl
     samples=["np.take_along_axis(m, k[None], axis=1)", "np.take_along_axis(m, j, None)"],
 )
 def take_along_axis(b: Context, arr: Value, indices: Value, axis: Value = _LAST) -> Value:
-    array, place = _along_axis(b, arr, axis)
+    array, place = array_and_axis(b, arr, axis)
     return b.call(operator.getitem, array, _index_along(b, array, indices, place))
 
 
@@ -142,9 +146,11 @@ def _target(b: Context, value: Value) -> NdArray:
     ],
 )
 def put(b: Context, a: Value, ind: Value, v: Value, mode: Value = "raise") -> None:
-    array, positions = _target(b, a), ravel(b, as_positions(b, ind))
+    array, positions = _target(b, a), ravel(b, _converted_positions(b, ind))
     read, has_any = cycle(b, as_array(b, v, array.type))
     size = product(array.shape)
+    usable = ops.any_of([ops.less(0, size), ops.equal(positions.shape[0], 0)])
+    b.check(usable, IndexError, "cannot replace elements of an empty array")
 
     def write(count: Expr, position: Reader) -> None:
         axes = arrays.make_axes(b, (count,))
@@ -157,7 +163,7 @@ def put(b: Context, a: Value, ind: Value, v: Value, mode: Value = "raise") -> No
 
     def write_all() -> None:
         if mode != "raise":
-            write(positions.shape[0], position_reader(b, positions, size, mode))
+            write(positions.shape[0], _position_reader(b, positions, size, mode))
             return
 
         def first_miss(at: Sequence[Expr]) -> Expr:

@@ -20,6 +20,7 @@ from docc.library.conversions import (
     promote,
 )
 from docc.library.creation import check_placement, operand
+from docc.library.routines import routine
 from docc.library.slicing import range_length
 from docc.library.table import composite, primitive
 from docc.library.ufuncs import scalar_operation
@@ -280,3 +281,6 @@ def blackman(M: Value) -> Value:
 @composite(np.bartlett, samples=["np.bartlett(n + 5)"])
 def bartlett(M: Value) -> Value:
     return _window(M, lambda u: 1.0 - np.abs(u))
+
+
+routine("numpy:kaiser", "np.kaiser(n + 5, s)")

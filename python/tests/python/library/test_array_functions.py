@@ -208,3 +208,39 @@ def test_writes_through_views_reach_the_array():
 def test_refusals(text):
     with pytest.raises(docc.CompileError):
         docc.program(returning("a", text))(np.ones(4))
+
+
+def test_shapes_that_change_in_a_loop():
+    def grow(x, steps):
+        seen, total = x[:0], 0.0
+        for step in range(steps):
+            seen = np.append(np.roll(seen, step), np.linspace(0, 1, step) + x[step])
+            total += np.sum(np.pad(seen, step, "constant")[::2] ** 2)
+            total += np.tril(np.tile(x[:step], (step, 1)), -1).sum() + np.diag(x[:step], step).sum()
+            if len(seen) > 4:
+                seen = np.insert(np.delete(seen, [0, step]), step, total)
+        return seen, total
+
+    for steps in (0, 1, 6):
+        agrees(grow, np.linspace(1, 2, 7), steps)
+
+
+def test_sources_that_overlap_their_destination():
+    def shuffle(a, b):
+        a[:] = np.roll(b, 1, 0) + np.flip(b)
+        a[:] = np.tril(b.T) - np.pad(b[1:-1, 1:-1], 1, "wrap")
+        np.copyto(a, b[::-1], where=b > 0)
+        np.put(a, [0, 1, 2], b[0, 2::-1])
+        np.putmask(a, b.T > 0, b[1])
+        np.clip(a, b[0], b[::-1], out=a)
+        np.take(b, np.arange(len(b))[::-1], 1, out=a)
+        bits = a.view(np.int64)
+        for row in range(1, len(a)):
+            a[row] = np.where(bits[row - 1] < 0, a[row], -a[row])
+
+    def arguments():
+        a = np.random.default_rng(2).standard_normal((300, 300))
+        return [a, a]
+
+    _, wanted = agrees_on(shuffle, arguments)
+    assert wanted.error is None
