@@ -29,10 +29,8 @@ _LAST = const(-1)
 def _converted_positions(b: Context, value: Value) -> Expr | NdArray:
     """Only an array must hold integers already."""
     if isinstance(value, Expr):
-        value = b.call(int, value)
-    return as_positions(
-        b, value if isinstance(value, Expr | NdArray) else as_array(b, value, INT64)
-    )
+        return as_positions(b, b.call(int, value))
+    return as_positions(b, value) if isinstance(value, NdArray) else as_array(b, value, INT64)
 
 
 def _delivered(b: Context, result: Expr | NdArray, out: Value) -> Value:

@@ -45,9 +45,12 @@ def stepped(start: Expr, step: Expr, position: Expr) -> Expr:
         return calculate("add", distance, start)
     # A multiply-add takes in the zero, and so cannot take in the start.
     rounded = calculate("add", distance, ops.number(0, type))
-    at_start = calculate("add", calculate("multiply", ops.number(0, type), step), start)
-    if isinstance(start, Const) and not (start.value == 0 and np.signbit(start.value)):
+    if start is ops.number(0, type):
+        return rounded
+    if isinstance(start, Const) and start.value:
         return calculate("add", rounded, start)
+    # That zero would turn a start of -0.0 into 0.0.
+    at_start = calculate("add", calculate("multiply", ops.number(0, type), step), start)
     return ops.select(ops.equal(position, 0), at_start, calculate("add", rounded, start))
 
 
