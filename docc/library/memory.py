@@ -79,10 +79,10 @@ def _flag(name: str, b: Context, owner: Flags) -> Expr:
 
 
 for _name in _FLAGS:
-    primitive(attribute(_name, Flags))(partial(_flag, _name))
+    primitive(attribute(_name, Flags), samples=[f"m.T.flags.{_name}"])(partial(_flag, _name))
 
 
-@primitive(method("__getitem__", Flags))
+@primitive(method("__getitem__", Flags), samples=["m.flags['F']"])
 def flag_by_key(b: Context, owner: Flags, key: Value) -> Expr:
     name = str(_SHORT_FLAGS.get(key, key))
     if not name.isupper() or name.lower() not in _FLAGS:
@@ -118,10 +118,10 @@ def _reinterpreted(b: Context, array: NdArray, type: ScalarType) -> NdArray:
         "m.view()",
         "m.T.view(np.int64)",
         "z.view(float)",
-        "m[:, 1:].view(complex) * 2",
+        "m[:, 1:].view(complex)",
         "spd.view(dtype=complex)",
         "j.view(np.uint8)",
-        "f[1:].view(np.int64) + 1",
+        "f[1:].view(np.int64)",
         "f[0].view(np.uint32)",
     ],
 )
@@ -194,11 +194,6 @@ def _element(b: Context, array: NdArray, position: Expr) -> NdArray:
     samples=[
         "m.flat[n]",
         "m.T.flat[-2]",
-        "m.T.flat[::n]",
-        "t.flat[k]",
-        "x.flat[p]",
-        "np.sum(m.flat)",
-        "m.T.flat.copy()",
         "tuple(np.eye(2).flat)",
     ],
 )
@@ -209,17 +204,17 @@ def flat(b: Context, a: Value) -> Flat:
     )
 
 
-@primitive(method("__len__", Flat))
+@primitive(method("__len__", Flat), samples=["len(m.flat)"])
 def flat_length(b: Context, owner: Flat) -> Expr:
     return b.simplify(owner.length)
 
 
-@primitive(method("copy", Flat))
+@primitive(method("copy", Flat), samples=["m.T.flat.copy()"])
 def flat_copy(b: Context, owner: Flat) -> NdArray:
     return flatten(b, owner.array)
 
 
-@primitive(method("__array__", Flat))
+@primitive(method("__array__", Flat), samples=["np.sum(m.flat)"])
 def flat_array(b: Context, owner: Flat) -> NdArray:
     return ravel(b, owner.array)
 
@@ -246,7 +241,7 @@ def _flat_positions(b: Context, size: Expr, key: Value) -> Expr | NdArray:
     return indexing.coordinates(b, positions)[0]
 
 
-@primitive(method("__getitem__", Flat))
+@primitive(method("__getitem__", Flat), samples=["m.T.flat[::n]", "t.flat[k]", "x.flat[p]"])
 def read_flat(b: Context, owner: Flat, key: Value) -> Value:
     positions = _flat_positions(b, owner.length, key)
     if isinstance(positions, Expr):
@@ -254,7 +249,7 @@ def read_flat(b: Context, owner: Flat, key: Value) -> Value:
     return take(b, owner.array, positions)
 
 
-@primitive(method("__setitem__", Flat))
+@primitive(method("__setitem__", Flat), samples=["(operator.setitem(m.T.flat, k, y), m)"])
 def write_flat(b: Context, owner: Flat, key: Value, value: Value) -> None:
     check_writeable(b, owner.array)
     positions = _flat_positions(b, owner.length, key)

@@ -244,3 +244,28 @@ def test_sources_that_overlap_their_destination():
 
     _, wanted = agrees_on(shuffle, arguments)
     assert wanted.error is None
+
+
+def test_flat_reads_and_writes():
+    def use(a, k):
+        total = 0.0
+        for value in a.flat:
+            total = total / 2 + value
+        a.flat[:: a.shape[1] + 1] += 100
+        a.flat[-2] = len(a.flat)
+        a.flat[k] = [1, 2]
+        a[1:3].flat = k
+        return total
+
+    for layout in ("dense", "strided"):
+        _, wanted = agrees_on(use, lambda name=layout: [LAYOUTS[name](), np.array([1, -1, 2])])
+        assert wanted.error is None
+
+
+def test_joining_the_rows_of_an_array_and_a_comprehension():
+    def join(m):
+        rows = m * 2
+        pieces = [np.full(count, 1.5) for count in range(3)]
+        return np.stack(rows, 1), np.concatenate(rows), np.vstack(rows), np.hstack(pieces)
+
+    agrees(join, LAYOUTS["dense"]())
