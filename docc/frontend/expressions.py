@@ -57,7 +57,6 @@ _ADVICE = {
     "Set": "Use a tuple.",
     "With": "Open the context in the caller, and compile the work inside it.",
     "Global": "Return the new value, or keep it in an array and write to that.",
-    "Nonlocal": "Return the new value, or keep it in an array and write to that.",
     "Yield": "Fill an array and return it.",
     "YieldFrom": "Fill an array and return it.",
     "ClassDef": "Define the class outside the function.",
@@ -191,8 +190,12 @@ class Expressions(Flow, ABC):
         frame: Frame | None = self.frame
         while frame:
             if node.id in frame.variables:
-                return self._bound(frame.variables[node.id], node.id)
-            frame = frame.enclosing
+                value = frame.variables[node.id]
+                if not isinstance(value, Frame):
+                    return self._bound(value, node.id)
+                frame = value  # A running function holds it, by `nonlocal`.
+            else:
+                frame = frame.enclosing
         return self._global(self.frame.function, node.id)
 
     def _bound(self, value: Value, name: str) -> Value:

@@ -203,6 +203,7 @@ class Flow(Builder):
         slots until they accept whatever reaches the end of an iteration.
         """
         variables, mark = self.frame.variables, self.mark() - (header is not None)
+        assigned = [*assigned, *(name for name in self.frame.liveness.lent if name in variables)]
         entry = {name: variables[name] for name in assigned if name in live}
         slots = {name: self._first_slot(name, value, mark) for name, value in entry.items()}
         precondition, jumps, moved = self.precondition, self._jumps_made(), self.moved

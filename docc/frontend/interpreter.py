@@ -217,11 +217,24 @@ class Interpreter(Loops):
             frame.returns = returns
             self.run_frame()
 
+        # Branches and loops join the variables of the current frame only, so these move there.
+        borrowed = frame.liveness.borrowed if frame.enclosing else ()
+        for variable in borrowed:
+            if frame.enclosing is not caller or variable not in caller.variables:
+                raise CompileError(
+                    f"{name}() uses `nonlocal`, so only the function that defines it can call it",
+                    "Return the new value, or keep it in an array and write to that.",
+                )
+            frame.variables[variable], caller.variables[variable] = (
+                caller.variables[variable],
+                frame,
+            )
         self.frame, self.depth = frame, self.depth + 1
         try:
             return self.block(f"{name}_done", body, frame.liveness.captured)
         finally:
             self.frame, self.depth = caller, self.depth - 1
+            caller.variables.update({variable: frame.variables[variable] for variable in borrowed})
 
     def run_frame(self) -> None:
         """Interpret the current frame's function. All its paths end in `Unreachable`."""

@@ -1,7 +1,7 @@
 """Which Python variables may still be read, so that only those are joined where paths meet."""
 
 import ast
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 Names = frozenset[str]
 _SCOPES = (ast.FunctionDef, ast.Lambda)
@@ -36,6 +36,14 @@ def _read(*nodes: ast.AST) -> Names:
     )
 
 
+def _nonlocal_names(nodes: Iterable[ast.AST], enter_functions: bool) -> Iterator[str]:
+    for node in nodes:
+        if isinstance(node, ast.Nonlocal):
+            yield from node.names
+        elif isinstance(node, ast.stmt) and (enter_functions or not isinstance(node, _SCOPES)):
+            yield from _nonlocal_names(ast.iter_child_nodes(node), enter_functions)
+
+
 def _overwritten(target: ast.AST) -> Names:
     if isinstance(target, ast.Tuple | ast.List):
         return frozenset().union(*map(_overwritten, target.elts))
@@ -49,7 +57,11 @@ class Liveness:
         self.at_head: dict[ast.stmt, Names] = {}
         lazy = (*_SCOPES, ast.GeneratorExp)
         nested = [part for node in body for part in ast.walk(node) if isinstance(part, lazy)]
-        self.captured = _read(*nested)
+        #: The variables of an enclosing function that this one assigns.
+        self.borrowed = tuple(_nonlocal_names(body, enter_functions=False))
+        #: The variables that a call of a nested function may assign.
+        self.lent = tuple(_nonlocal_names(nested, enter_functions=True))
+        self.captured = _read(*nested).union(self.borrowed, self.lent)
         self._body(body, frozenset(), frozenset(), frozenset())
 
     def _body(self, body: Sequence[ast.stmt], live: Names, broken: Names, head: Names) -> Names:

@@ -54,6 +54,13 @@ class Statements(Expressions):
     def execute_Pass(self, node: ast.Pass) -> None:
         pass
 
+    def execute_Nonlocal(self, node: ast.Nonlocal) -> None:
+        if not self.frame.enclosing:
+            raise CompileError(
+                "`nonlocal` cannot assign a variable from outside the compiled function",
+                "Return the new value, or keep it in an array and write to that.",
+            )
+
     def execute_Expr(self, node: ast.Expr) -> None:
         self.evaluate(node.value)
 

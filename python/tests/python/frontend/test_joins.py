@@ -92,12 +92,32 @@ def list_changes_under_its_loop(m, n):
     return items
 
 
+def nonlocal_counter(m, n):
+    count, total = 0, np.float64(0)
+
+    def doubled():
+        return 2 * count
+
+    def add(value):
+        nonlocal count, total
+        if value > 7:
+            return False
+        count += 1
+        total += value + doubled()
+        return True
+
+    for i in range(n):
+        if add(m[i, 0]) and add(m[i, 2]):
+            count += 10
+    return count, total
+
+
 @pytest.mark.parametrize(
     "function",
     [
         *(none_then_array, scalar_then_array, dtype_and_shape_change, rank_changes, maybe_unbound),
         *(closures_bind_late, loop_else, rotation_and_aliases, kinds_rotate),
-        list_changes_under_its_loop,
+        *(list_changes_under_its_loop, nonlocal_counter),
     ],
 )
 def test_every_trip_count(function):
