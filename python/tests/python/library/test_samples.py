@@ -113,25 +113,36 @@ def as_dtype(dtype):
     return values | {"n": np.int16(values["n"]), "s": np.float32(values["s"])}
 
 
-def as_legacy():
-    return sample_values() | {"rng": np.random.RandomState(11)}
-
-
-@pytest.mark.slow
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", ["uint8", "int64", "float32", "complex64", "RandomState"])
-def test_probes_find_the_results_for_other_types(kind):
-    make_values = as_legacy if kind == "RandomState" else lambda: as_dtype(kind)
+def check_host_calls(respell, make_values):
+    """Those of the respelled samples of NumPy's host calls that NumPy accepts."""
 
     def is_valid(sample):
+        if not sample or "scipy" in sample:  # Some of SciPy's do not end on whole numbers.
+            return False
         try:
             evaluate([sample], make_values())
         except Exception:
             return False
-        return "scipy" not in sample and (kind != "RandomState" or "rng" in sample)
+        return True
 
     entries = [entry for entry in dict.fromkeys(table.TABLE.values()) if entry.kind == "host"]
-    groups = [valid for entry in entries if (valid := list(filter(is_valid, entry.samples)))]
+    groups = [list(filter(is_valid, map(respell, entry.samples))) for entry in entries]
+    groups = list(filter(None, groups))
     assert len(groups) > 30
     for start in range(0, len(groups), ENTRIES_PER_FUNCTION):
         check(groups[start : start + ENTRIES_PER_FUNCTION], "sequential", make_values)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("dtype", ["uint8", "int64", "float32", "complex64"])
+def test_probes_find_the_results_for_other_types(dtype):
+    check_host_calls(str, lambda: as_dtype(dtype))
+
+
+@pytest.mark.slow
+def test_a_random_state_gives_the_types_that_a_generator_does():
+    def respell(sample):
+        return "rng." in sample and sample.replace("rng.", "np.random.RandomState(n).")
+
+    check_host_calls(respell, sample_values)
