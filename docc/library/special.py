@@ -167,7 +167,8 @@ def _register() -> None:
     add("primitive", "logsumexp", arguments, _logsumexp_entry)
     for name in special.__all__:
         if isinstance(ufunc := getattr(special, name), np.ufunc) and ufunc.signature is None:
-            inputs = ["j" if code in "ilqp" else "y" for code in ufunc.types[0][: ufunc.nin]]
+            by_input = list(zip(*ufunc.types, strict=True))[: ufunc.nin]
+            inputs = ["j" if set(codes) & set("ilqp") else "y" for codes in by_input]
             add("host", name, [", ".join(inputs)], _on_host(name, ufunc))
     for name, listed in HOST_FUNCTIONS.items():
         add("host", name, [listed], Routine(f"scipy.special:{name}"))

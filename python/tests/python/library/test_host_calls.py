@@ -170,8 +170,16 @@ def test_a_list_is_not_shuffled():
         rng.shuffle(items)
         return items
 
-    with pytest.raises(docc.CompileError, match="in place"):
-        docc.program(f)(np.random.default_rng(0))
+    def grown(rng):
+        items = []
+        for i in range(rng.integers(3, 9)):
+            items.append(i)
+        rng.shuffle(items)
+        return items
+
+    for function in (f, grown):
+        with pytest.raises(docc.CompileError, match="in place"):
+            docc.program(function)(np.random.default_rng(0))
 
 
 def test_compiling_draws_no_random_numbers():
