@@ -353,11 +353,11 @@ class Expressions(Flow, ABC):
         return Closure(node, self.frame, defaults, keyword_defaults, serial)
 
     @abstractmethod
-    def evaluate_arguments(self, function: Value, nodes: Sequence[ast.expr]) -> list[Value]: ...
+    def prepare_call(self, node: ast.Call) -> tuple[Value, list[Value]]:
+        """Evaluate the function and the positional arguments."""
 
     def evaluate_Call(self, node: ast.Call) -> Value:
-        function = self.evaluate(node.func)
-        args = self.evaluate_arguments(function, node.args)
+        function, args = self.prepare_call(node)
         keywords: dict[str, Value] = {}
         for keyword in node.keywords:
             value = self.evaluate(keyword.value)

@@ -6,7 +6,6 @@ import ast
 import enum
 import functools
 import inspect
-from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
 
@@ -37,7 +36,6 @@ from docc.sdfg.expr import Expr
 from docc.sdfg.types import FLOAT64, Array
 
 _MAX_INLINING_DEPTH = 64
-_STACKING = (np.array, np.asarray, np.stack, np.vstack)
 
 
 def parameters_of(definition: Definition) -> list[inspect.Parameter]:
@@ -137,22 +135,24 @@ class Interpreter(Loops):
             site = site[0]
         return not self.depth and bool(site) and isinstance(site[-1], ast.Return)
 
-    def evaluate_arguments(self, function: Value, nodes: Sequence[ast.expr]) -> list[Value]:
+    def prepare_call(self, node: ast.Call) -> tuple[Value, list[Value]]:
         """A comprehension of arrays that is stacked at once needs no list of them."""
-        first = nodes[0] if nodes else None
-        if not (isinstance(first, ast.ListComp) and any(function is f for f in _STACKING)):
-            return self.evaluate_all(nodes)
+        function, first = self.evaluate(node.func), node.args[0] if node.args else None
+        on_rows = next((new for old, new in lists.STACKING if old is function), None)
+        if not (on_rows and isinstance(first, ast.ListComp)):
+            return function, self.evaluate_all(node.args)
         if ("rows", self.site) in self.decisions:
-            return [self._stacked(first), *self.evaluate_all(nodes[1:])]
+            rows = self._stacked(first, may_be_empty=on_rows is function)
+            return on_rows, [rows, *self.evaluate_all(node.args[1:])]
         try:
-            return self.evaluate_all(nodes)
+            return function, self.evaluate_all(node.args)
         except growing.UnsuitableItemError:
             self.decisions["rows", self.site] = True
             raise Restart from None
 
-    def _stacked(self, node: ast.ListComp) -> Value:
+    def _stacked(self, node: ast.ListComp, may_be_empty: bool) -> Value:
         start, mark = len(self.nodes), self.mark()
-        rows = self.call(lists.stack_rows, self.evaluate_GeneratorExp(node))
+        rows = self.call(lists.stack_rows, self.evaluate_GeneratorExp(node), may_be_empty)
         written = body_effects(self.nodes[start:]).writes
         if any(isinstance(n, Array) and self.names.serials[n.name] < mark for n in written):
             raise CompileError(

@@ -15,7 +15,7 @@ from docc.library import growing, host, iterables
 from docc.library.context import Context
 from docc.library.conversions import as_int
 from docc.library.slicing import checked_index, resolve_slice
-from docc.library.table import composite, method, primitive, register
+from docc.library.table import Entry, composite, method, primitive, register
 from docc.library.values import (
     DictValue,
     Generator,
@@ -325,7 +325,7 @@ def next_function(b: Context, iterator: Value, /, *default: Value) -> Value:
     return b.call(_first, iterator, default)
 
 
-def stack_rows(rows: Value) -> Value:
+def stack_rows(rows: Value, may_be_empty: Value) -> Value:
     """`np.array` of a generator's items, where those are arrays or lists."""
     flat: Value = []
     shape, count = None, 0
@@ -335,8 +335,47 @@ def stack_rows(rows: Value) -> Value:
             raise ValueError("setting an array element with a sequence: the items differ in shape")
         shape, count = row.shape, count + 1
         flat.extend(row.ravel())
-    values = np.array(flat)
-    return values if shape is None else values.reshape((count, *shape)).copy()
+    if shape is not None:
+        return np.array(flat).reshape((count, *shape)).copy()
+    if may_be_empty:
+        return np.array(flat)
+    raise ValueError("need at least one array to stack")
+
+
+def _stack(rows: Value, axis: Value = 0) -> Value:
+    return np.moveaxis(rows, 0, axis).copy()
+
+
+def _vstack(rows: Value) -> Value:
+    if rows.ndim < 3:
+        return rows if rows.ndim == 2 else rows[:, None].copy()
+    return rows.reshape((rows.shape[0] * rows.shape[1], *rows.shape[2:])).copy()
+
+
+#: For each function that stacks a list, the one that does the same given `stack_rows` of it.
+STACKING: list[tuple[Value, Value]] = [
+    *((np.array, np.array), (np.asarray, np.asarray)),
+    *((np.stack, Entry("composite", _stack, ())), (np.vstack, Entry("composite", _vstack, ()))),
+]
+
+
+def _take(iterable: Value, dtype: Value, count: Value) -> Value:
+    items: Value = []
+    if count:
+        for item in iterable:
+            items.append(dtype.type(item))
+            if len(items) == count:
+                break
+    if len(items) < count:
+        raise ValueError("iterator too short")
+    return np.array(items, dtype)
+
+
+@composite(
+    np.fromiter, samples=["np.fromiter((2 * v for v in x), int)", "np.fromiter(k, float, n)"]
+)
+def fromiter(iter: Value, dtype: Value, count: Value = -1) -> Value:
+    return _take(iter, np.dtype(dtype), count)
 
 
 def as_operand(b: Context, value: Value) -> Value:

@@ -87,6 +87,15 @@ def test_comprehensions():
     agrees(f, X, 5)
 
 
+def test_stacking_a_comprehension_of_arrays():
+    def f(x, n):
+        columns = np.stack([x * i for i in range(n)], axis=1)
+        return columns + 0, np.vstack([x.reshape(2, -1) + i for i in range(n)])
+
+    agrees(f, X, 3)
+    raises_alike(ValueError, f, X, 0)
+
+
 def test_any_and_all_stop_early():
     def f(x):
         return any(x[i] > 0 for i in range(1000)), all(x[i] > 0 for i in range(1000))
