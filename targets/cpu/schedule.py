@@ -10,6 +10,7 @@ from docc.passes.schedule.promote import promote_accumulators
 from docc.passes.schedule.sink_maps import sink_maps
 from docc.passes.schedule.threads import assign_threads
 from docc.passes.schedule.vectors import vectorise
+from docc.passes.simplify.propagate import propagate
 from docc.passes.simplify.share import share_subexpressions
 from docc.passes.stages import FUSE, optimising_stages, reference_stages
 
@@ -29,6 +30,7 @@ def stages(optimises: bool, threads: bool) -> list[Stage]:
             unroll_and_jam,
             split_complex,
             share_subexpressions,
+            propagate,
             vectorise,
         ],
     )

@@ -52,6 +52,8 @@ def flags(options: Options, optimises: bool, threads: bool) -> tuple[list[str], 
     chosen += ["-fopenmp" if threads else "-fopenmp-simd"]
     if optimises:
         chosen.append("-march=native" if os.uname().machine == "x86_64" else "-mcpu=native")
+    if not compiler.is_clang():  # These turn selects back into branches, which do not vectorise.
+        chosen += ["-fno-tree-sink", "-fno-thread-jumps"]
     if options.math == "fast":
         chosen.append("-freciprocal-math")
     if not (relaxed and _has_vector_math()):
