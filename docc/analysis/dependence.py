@@ -11,8 +11,8 @@ from docc.sdfg import ops
 from docc.sdfg.effects import Name, names_in
 from docc.sdfg.expr import ONE, ZERO, Expr, Var, split_linear, terms_of
 
-#: How the index at the first access relates to the index at the second.
-BELOW, ABOVE, EQUAL = "<", ">", "="
+#: How far the index at the second access is at least ahead of the index at the first, or behind.
+BELOW, ABOVE, FAR_ABOVE = 1, -1, -2
 _MAX_OUTER_FACTS = 12
 
 
@@ -30,7 +30,7 @@ class Dependences:
     rebound: Collection[Name] = ()
 
     def conflicts(
-        self, first: Sequence[Access], second: Sequence[Access], order: Mapping[Var, str]
+        self, first: Sequence[Access], second: Sequence[Access], order: Mapping[Var, int]
     ) -> Iterator[tuple[Access, Access]]:
         """The pairs, one of them a write, that may meet when the indices are related as given."""
         writes = [access for access in second if access.writes]
@@ -44,7 +44,7 @@ class Dependences:
     def _is_known(self, expr: Expr) -> bool:
         return self.changed.isdisjoint(names_in(expr))
 
-    def _may_meet(self, one: Access, other: Access, order: Mapping[Var, str]) -> bool:
+    def _may_meet(self, one: Access, other: Access, order: Mapping[Var, int]) -> bool:
         comparable = one.array == other.array and one.array not in self.rebound
         if one.subscripts is None or other.subscripts is None or not comparable:
             return True
@@ -55,25 +55,21 @@ class Dependences:
             for pair in zip(one.subscripts, other.subscripts, strict=True)
             if all(map(self._is_known, pair))
         ]
-        apart = [index for index, relation in order.items() if relation != EQUAL]
-        if any(self._separates(index, one, other, *pair) for index in apart for pair in pairs):
+        if any(self._separates(index, one, other, *pair) for index in order for pair in pairs):
             return False
         if not pairs:
             return True
 
         twin: dict[Var, Expr] = {
-            index: Var(f"{index.name}'", index.type, index.range)
-            for index, *_ in other.ranges
-            if order.get(index) != EQUAL
+            index: Var(f"{index.name}'", index.type, index.range) for index, *_ in other.ranges
         }
         same = [a - ops.substitute(b, twin) for a, b in pairs]
         bounds = [
             *self._domain(one),
             *(ops.substitute(slack, twin) for slack in self._domain(other)),
         ]
-        bounds += [
-            (twin[index] - index) * (1 if order[index] == BELOW else -1) - 1 for index in apart
-        ]
+        for index, distance in order.items():
+            bounds.append((twin[index] - index - distance) * (1 if distance > 0 else -1))
         return polyhedral.may_be_satisfied([*bounds, *self._outer_facts([*same, *bounds])], same)
 
     def _separates(self, index: Var, one: Access, other: Access, a: Expr, b: Expr) -> bool:

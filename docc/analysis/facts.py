@@ -219,6 +219,11 @@ class Facts:
             if self.proves(expr):
                 return TRUE
             return FALSE if self.proves(ops.negate(expr)) else expr
+        if expr.type is INT and is_op(expr, "remainder"):
+            value, size = expr.args
+            for wrapped in (value, value + size, value - size):
+                if self.non_negative(wrapped) and self.non_negative(size - 1 - wrapped):
+                    return wrapped
         if expr.type is INT and is_op(expr, "multiply"):
             return product(f for f in expr.args if not self._is_idle_broadcast(f, expr.args))
         if expr.type is INT and is_op(expr, "minimum", "maximum"):

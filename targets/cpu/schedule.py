@@ -5,11 +5,13 @@ from docc.passes.expand.blas import recognise_matrix_products
 from docc.passes.normalize.products import recognise_nested_products
 from docc.passes.schedule.complex_parts import split_complex
 from docc.passes.schedule.jam import unroll_and_jam
+from docc.passes.schedule.peel import peel_borders
 from docc.passes.schedule.predicates import branches_to_selects
 from docc.passes.schedule.promote import promote_accumulators
 from docc.passes.schedule.sink_maps import sink_maps
 from docc.passes.schedule.threads import assign_threads
 from docc.passes.schedule.vectors import vectorise
+from docc.passes.schedule.wavefront import skew_recurrences
 from docc.passes.simplify.propagate import propagate
 from docc.passes.simplify.share import share_subexpressions
 from docc.passes.stages import FUSE, optimising_stages, reference_stages
@@ -24,10 +26,13 @@ def stages(optimises: bool, threads: bool) -> list[Stage]:
         schedule=[
             FUSE,
             branches_to_selects,
+            skew_recurrences,
             sink_maps,
             *([assign_threads] if threads else []),
             promote_accumulators,
             unroll_and_jam,
+            peel_borders,
+            propagate,
             split_complex,
             share_subexpressions,
             propagate,

@@ -98,13 +98,13 @@ class _Inliner:
         largest = max(expr.size for consumer in consumers for expr in inputs(consumer))
         if largest + producer.value.size * _occurrences(array, consumers) > _LARGEST_RESULT:
             return False
+        if all(_is_free(element_of(producer, load)) for _, load in uses):
+            return True
         if len(consumers) == 1 and all(_reads_once(*use) for use in uses):
             # A stencil reads each element several times, and would compute it as often.
             before = _cost(consumers[0]) + expression_cost(producer.value) + _ROUND_TRIP_COST
             return len(uses) == 1 or _cost(_inlined(producer, consumers[0])) <= before
-        return _is_free(producer.value) or (
-            len(uses) == 1 and self._folds_into(producer.value, consumers[0])
-        )
+        return len(uses) == 1 and self._folds_into(producer.value, consumers[0])
 
     def _accepts(self, consumer: n.Node, producer: n.Elementwise) -> bool:
         if producer.target.array in effects(consumer).changes:

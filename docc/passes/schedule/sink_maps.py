@@ -16,7 +16,15 @@ from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import Name, body_effects, effects, own_effects
 from docc.sdfg.expr import ZERO, Expr, Load, Var, const
-from docc.sdfg.traverse import map_bodies, map_expressions, rewrite_nodes, substitute, updated, walk
+from docc.sdfg.traverse import (
+    map_bodies,
+    map_expressions,
+    map_loads,
+    rewrite_nodes,
+    substitute,
+    updated,
+    walk,
+)
 from docc.sdfg.types import HANDLE
 
 #: Iterations in a tile, where they are neighbours in memory and where each has its own row.
@@ -29,7 +37,8 @@ def sink_maps(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
         for node in body:
             changed = map_bodies(node, visit)
             if changed is node and isinstance(node, n.Map) and can_sink(node):
-                if size := _tile_size(node):
+                own = context.scopes.private[node].issuperset(effects(node).rebinds)
+                if own and (size := _tile_size(node)):
                     context.did(node, f"runs innermost, in tiles of {size}")
                     changed = _Sinking(node, size, context).tiled()
             yield changed
@@ -42,7 +51,7 @@ def can_sink(loop: n.Map) -> bool:
         return False
     varying = {loop.index, *effects(loop).writes}
     for node in walk(loop.body):
-        if isinstance(node, n.Loop):
+        if isinstance(node, n.Loop) or (isinstance(node, n.Allocate) and node in loop.body):
             if not varying.isdisjoint(own_effects(node).reads):
                 return False
         elif not isinstance(node, n.Assign | n.Branch) or any(
@@ -53,21 +62,25 @@ def can_sink(loop: n.Map) -> bool:
 
 
 def _tile_size(loop: n.Map) -> int | None:
+    scratch = effects(loop).rebinds
     now = after = 0
-    is_recurrence = False
+    is_recurrence = reduces = False
     for inner in walk(loop.body):
         if isinstance(inner, n.Loop) and is_innermost(inner):
-            elements = {
-                Load(a.array, a.subscripts)
-                for a in accesses(inner.body)
-                if a.subscripts is not None
-            }
+            found = [a for a in accesses(inner.body) if a.array not in scratch]
+            elements = {Load(a.array, a.subscripts) for a in found if a.subscripts is not None}
             now += sum(stride_penalty(inner.index, element) >= _FAR for element in elements)
-            after += sum(stride_penalty(loop.index, element) >= _FAR for element in elements)
+            after += sum(_is_far(loop.index, element) for element in elements)
             is_recurrence |= not isinstance(inner, n.Map)
-    if after < now or (is_recurrence and not after):
+            reduces |= isinstance(inner, n.Map) and bool(inner.reductions)
+    # With neighbouring iterations in the lanes, a sum needs no adding up across them.
+    if not scratch and (after < now or ((is_recurrence or reduces) and not after)):
         return _ADJACENT_TILE
     return _SCATTERED_TILE if is_recurrence else None
+
+
+def _is_far(index: Var, element: Load) -> bool:
+    return stride_penalty(index, element) >= _FAR
 
 
 def _runs(body: n.Body) -> Iterator[n.Body | n.Loop]:
@@ -86,6 +99,8 @@ class _Sinking:
         self.loop, self.size, self.names = loop, size, context.names
         self.tile = self.names.index("tile")
         self.width = self.names.variable("width", loop.index.type, (0, size))
+        #: Each iteration's own arrays, with an axis for the iterations of a tile.
+        self.scratch = {a: updated(a, order=(*a.order, a.rank)) for a in effects(loop).rebinds}
         runs: Counter[Name] = Counter(
             name for run in _all_runs(loop.body) for name in body_effects(run).mentions
         )
@@ -99,24 +114,16 @@ class _Sinking:
         }
 
     def tiled(self) -> n.Map:
-        loop, at = self.loop, self.loop.position
+        loop, at, size = self.loop, self.loop.position, const(self.size)
         trips = ops.maximum(loop.stop - loop.start, 0)
-        setup = (
-            n.Assign(
-                self.width, ops.minimum(trips - self.tile * self.size, self.size), position=at
-            ),
-            *(
-                n.Allocate(array, (const(self.size),), position=at)
-                for array in self.arrays.values()
-            ),
+        allocations = [node for node in loop.body if isinstance(node, n.Allocate)]
+        steps = (
+            n.Assign(self.width, ops.minimum(trips - self.tile * size, size), position=at),
+            *(n.Allocate(array, (size,), position=at) for array in self.arrays.values()),
+            *(updated(a, array=self.scratch[a.array], shape=(*a.shape, size)) for a in allocations),
+            *self.sunk(tuple(node for node in loop.body if node not in allocations)),
         )
-        return n.Map(
-            self.tile,
-            ZERO,
-            ops.ceil_divide(trips, self.size),
-            (*setup, *self.sunk(loop.body)),
-            position=at,
-        )
+        return n.Map(self.tile, ZERO, ops.ceil_divide(trips, self.size), steps, position=at)
 
     def sunk(self, body: n.Body) -> Iterator[n.Node]:
         for run in _runs(body):
@@ -138,7 +145,8 @@ class _Sinking:
         target = reduction.target
         if isinstance(target, Var):
             return n.Reduction(self.arrays[target], reduction.combine)
-        return n.Reduction(target.array if isinstance(target, Load) else target, reduction.combine)
+        array = target.array if isinstance(target, Load) else target
+        return n.Reduction(self.scratch.get(array, array), reduction.combine)
 
     def expanded(self, run: n.Body, lane: Var) -> n.Body:
         def store(node: n.Node) -> list[n.Node] | None:
@@ -154,6 +162,12 @@ class _Sinking:
         elements: dict[Var, Expr] = {
             v: ops.cast(Load(array, [lane]), v.type) for v, array in self.arrays.items()
         }
-        return map_expressions(
-            rewrite_nodes(run, store), lambda expr: ops.substitute(expr, elements)
-        )
+
+        def in_lane(load: Load) -> Load:
+            wider = self.scratch.get(load.array)
+            return load if wider is None else Load(wider, (*load.args, lane))
+
+        def expand(expr: Expr) -> Expr:
+            return ops.substitute(map_loads(expr, in_lane), elements)
+
+        return map_expressions(rewrite_nodes(run, store), expand)

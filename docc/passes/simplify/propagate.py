@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from docc.analysis.facts import Facts
-from docc.analysis.scopes import definition_counts
 from docc.passes.base import Context, map_bodies_with_facts, with_body
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
-from docc.sdfg.effects import axes_of
+from docc.sdfg.effects import axes_of, effects
 from docc.sdfg.expr import TRUE, Affine, Const, Expr, Var
 from docc.sdfg.traverse import map_operands, never_continues, substitute
 
@@ -15,13 +14,16 @@ _LARGEST_PROPAGATED = 6
 
 
 def propagate(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
-    return with_body(sdfg, _Propagation(sdfg).body(sdfg.body, context.facts))
+    return with_body(sdfg, _Propagation(context).body(sdfg.body, context.facts))
 
 
 class _Propagation:
-    def __init__(self, sdfg: StructuredSDFG) -> None:
-        counts = definition_counts(sdfg.body)
-        self.reassigned = {name for name, count in counts.items() if count > 1}
+    def __init__(self, context: Context) -> None:
+        self.reassigned = {name for name, count in context.definitions.items() if count > 1}
+        # A variable that outlives its loop cannot be spelled with that loop's index.
+        for node, private in context.scopes.private.items():
+            if isinstance(node, n.Loop):
+                self.reassigned |= effects(node).writes - private
         self.values: dict[Var, Expr] = {}
 
     def is_stable(self, expr: Expr) -> bool:

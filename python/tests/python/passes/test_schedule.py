@@ -68,12 +68,12 @@ def test_a_branch_becomes_a_select():
 
 
 def test_a_branch_that_guards_an_access_stays():
-    def f(x, out):
+    def f(x, out, shift):
         for i in range(len(x)):
-            if i > 0:
-                out[i] = x[i - 1]
+            if 0 <= i - shift < len(x):
+                out[i] = x[i - shift]
 
-    assert Optimised(f, rng.random(99), np.zeros(99)).nodes(n.Branch)
+    assert Optimised(f, rng.random(99), np.zeros(99), 40).nodes(n.Branch)
 
 
 def column_norms(a, out):
@@ -108,8 +108,8 @@ def test_iterations_that_collide_across_lanes_are_not_jammed():
 def test_buffers_are_freed_after_their_last_use_and_small_ones_are_on_the_stack():
     def f(x):
         weights = np.array([0.25, 0.5])
-        first = x[::-1] + x
-        second = first[::-1] * first
+        first = np.exp(x)
+        second = np.sin(first[::-1] * first)
         return second[::-1] * second * weights[len(x) % 2]
 
     result = Optimised(f, rng.random(99))
@@ -127,3 +127,52 @@ def test_complex_arithmetic_is_split_and_keeps_special_values(dtype):
     w = (rng.random(100) + 1j * rng.random(100)).astype(dtype)
     w[::7] = 0
     assert "_re" in str(Optimised(f, z, w).stages["py5.post_sched"])
+
+
+def periodic(a, out):
+    n = len(a)
+    for i in range(n):
+        out[i] = a[i - 2] + a[(i + 1) % n] + a[min(i + 3, n - 1)]
+
+
+@pytest.mark.parametrize("length", [2, 4, 5, 6, 99])
+def test_borders_are_peeled(length):
+    result = Optimised(periodic, rng.random(length), np.zeros(length))
+    [interior] = result.nodes(n.Map)
+    assert not any(word in repr(interior.body[-1].value) for word in ("select", "rem", "min"))
+
+
+def test_a_map_without_borders_is_not_peeled():
+    result = Optimised(lambda a, k: np.roll(a, k), rng.random(99), 7)
+    assert not result.fired("peel_borders")
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (7, 5), (7, 6), (23, 40)])
+def test_a_recurrence_in_two_directions_is_a_wavefront(shape):
+    def f(u):
+        for i in range(1, u.shape[0] - 1):
+            for j in range(1, u.shape[1] - 1):
+                u[i, j] = 0.25 * (u[i - 1, j + 1] + u[i, j - 1] + u[i + 1, j - 1] + u[i, j + 1])
+
+    assert Optimised(f, rng.random(shape)).fired("skew_recurrences")
+
+
+def test_a_recurrence_that_reaches_further_is_not():
+    def f(u):
+        for i in range(1, u.shape[0]):
+            for j in range(1, u.shape[1] - 2):
+                u[i, j] = 0.5 * (u[i - 1, j + 2] + u[i, j - 1])
+
+    assert not Optimised(f, rng.random((23, 40))).fired("skew_recurrences")
+
+
+def test_independent_recurrences_with_scratch_arrays_are_interleaved():
+    def f(a):
+        for row in range(len(a)):
+            running = np.zeros(a.shape[1])
+            for i in range(1, a.shape[1]):
+                running[i] = 0.5 * running[i - 1] + a[row, i]
+            for i in range(a.shape[1] - 2, -1, -1):
+                a[row, i] = 0.5 * a[row, i + 1] + running[i]
+
+    assert Optimised(f, rng.random((21, 30))).fired("sink_maps")
