@@ -319,7 +319,8 @@ class Statements(Terms):
         def simple():
             index, vector = self.pick(self.indices), self.pick(self.whole_arrays())
             if len(vector.shape) == 1 and vector.shape[0].base == index.base and self.chance(0.5):
-                cell = f"{vector.name}[{GATHERS[index.base]}[{index.name}]{self.pick(['', '', ' + k'])}]"
+                shift = self.pick(["", "", " + k"])
+                cell = f"{vector.name}[{GATHERS[index.base]}[{index.name}]{shift}]"
                 forms = [f"{cell} += 1", f"s += {cell}", f"{self.element().text} = {cell}"]
                 return [self.pick(forms)]
             return self.pick([self.store_element, self.update_scalar])()
