@@ -4,6 +4,14 @@
 
 namespace docc {
 
+// Not 1 / z, which gives other zeros and NaNs.
+DOCC_ON_COMPLEX complex<T> reciprocal(complex<T> z) {
+  const bool flat = absolute(z.re) >= absolute(z.im);
+  const T large = flat ? z.re : z.im, small = flat ? z.im : z.re;
+  const T ratio = small / large, divisor = large + small * ratio;
+  return {(flat ? T(1) : ratio) / divisor, -(flat ? ratio : T(1)) / divisor};
+}
+
 // hypot without a call: scaling by a power of two keeps the squares in range, and is exact.
 template <class T>
 DOCC_INLINE T modulus(T re, T im) {
@@ -68,7 +76,6 @@ DOCC_ON_COMPLEX T real(complex<T> z) { return z.re; }
 DOCC_ON_COMPLEX T imag(complex<T> z) { return z.im; }
 DOCC_ON_COMPLEX complex<T> make_complex(T re, T im) { return {re, im}; }
 DOCC_ON_COMPLEX complex<T> conjugate(complex<T> z) { return {z.re, -z.im}; }
-DOCC_ON_COMPLEX complex<T> reciprocal(complex<T> z) { return complex<T>(1, 0) / z; }
 DOCC_ON_COMPLEX complex<T> rint(complex<T> z) { return {rint(z.re), rint(z.im)}; }
 DOCC_ON_COMPLEX bool isinf(complex<T> z) { return isinf(z.re) | isinf(z.im); }
 DOCC_ON_COMPLEX bool isfinite(complex<T> z) { return isfinite(z.re) & isfinite(z.im); }
@@ -94,7 +101,7 @@ complex<T> sign(complex<T> z) {
   inline complex64 name(complex64 z) { return complex64(name(complex128(z))); }
 
 DOCC_C99(sqrt, csqrt)
-DOCC_C99(exp, cexp)
+DOCC_C99(c99_exp, cexp)
 DOCC_C99(log, clog)
 DOCC_C99(sin, csin)
 DOCC_C99(cos, ccos)
@@ -108,6 +115,11 @@ DOCC_C99(tanh, ctanh)
 DOCC_C99(arcsinh, casinh)
 DOCC_C99(arccosh, cacosh)
 DOCC_C99(arctanh, catanh)
+
+// C leaves the sign of the zero open here.
+DOCC_ON_COMPLEX complex<T> exp(complex<T> z) {
+  return z.re == -inf && isinf(z.im) ? complex<T>(0, copysign(T(0), z.im)) : c99_exp(z);
+}
 
 DOCC_ON_COMPLEX complex<T> scaled(complex<T> z, double by) { return {z.re * T(by), z.im * T(by)}; }
 DOCC_ON_COMPLEX complex<T> exp2(complex<T> z) { return exp(scaled(z, 0.693147180559945309)); }

@@ -45,8 +45,9 @@ def listed():
     return [key.strip() for row in FORMS.strip().splitlines() for key in row.split(" | ")]
 
 
-def test_reading():
-    all_agree([f"t[{key}]" for key in listed()], values)
+@pytest.mark.parametrize("part", [0, *(pytest.param(p, marks=pytest.mark.slow) for p in (1, 2))])
+def test_reading(part):
+    all_agree([f"t[{key}]" for key in listed()[part::3]], values)
 
 
 @pytest.mark.slow
