@@ -52,6 +52,14 @@ def accumulator_type(combine: str, result: ScalarType) -> ScalarType:
     return FLOAT32 if result is FLOAT16 else result
 
 
+def _adds_rows(b: Context, source: NdArray, reduced: Sequence[int]) -> bool:
+    """Whether the fastest axis is kept. NumPy then adds whole rows one by one, not pairwise."""
+    moving = source.moving_axes
+    if not moving or moving[-1] in reduced:
+        return False
+    return b.assume(ops.not_equal(source.shape[moving[-1]], 1))
+
+
 def result_type(
     b: Context, ufunc: np.ufunc, array: NdArray, dtype: Value, out: NdArray | None
 ) -> ScalarType:
@@ -136,7 +144,8 @@ def reduce(
         start = convert_for_store(b, _as_scalar(b, initial), type)
 
     if combine := combine_for(ufunc, type):
-        running = accumulator_type(combine, type)
+        by_rows = type in (FLOAT32, COMPLEX64) and _adds_rows(b, source, reduced)
+        running = type if by_rows else accumulator_type(combine, type)
         result = fold_axes(
             b,
             source.shape,

@@ -119,6 +119,18 @@ def test_values_on_and_beside_edges_fall_in_numpys_bins(dtype):
             np.testing.assert_array_equal(found[1], wanted[1], strict=True)
 
 
+def test_float32_sums_round_as_numpys_do_along_each_axis():
+    def f(a, width):
+        return a.sum(0), a.sum(), a[:, :width].sum(0), a.T.copy().sum(1)
+
+    # Adding these one by one in float32 is a percent out, and adding them pairwise is not.
+    a = np.full((1_000_000, 2), 0.1, np.float32)
+    agrees(f, a[:100], 1)
+    found, wanted = docc.program(f)(a, 1), f(a, 1)
+    np.testing.assert_allclose(np.hstack(found[1:]), np.hstack(wanted[1:]), rtol=1e-5)
+    assert np.all(abs(found[0] - 1e5) <= abs(wanted[0] - 1e5))
+
+
 def test_operands_that_overlap_the_output_are_read_first():
     def f(k, j, x):
         np.add.at(k, k % 5, k)
