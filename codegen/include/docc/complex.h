@@ -4,14 +4,6 @@
 
 namespace docc {
 
-// Not 1 / z, which gives other zeros and NaNs.
-DOCC_ON_COMPLEX complex<T> reciprocal(complex<T> z) {
-  const bool flat = absolute(z.re) >= absolute(z.im);
-  const T large = flat ? z.re : z.im, small = flat ? z.im : z.re;
-  const T ratio = small / large, divisor = large + small * ratio;
-  return {(flat ? T(1) : ratio) / divisor, -(flat ? ratio : T(1)) / divisor};
-}
-
 // hypot without a call: scaling by a power of two keeps the squares in range, and is exact.
 template <class T>
 DOCC_INLINE T modulus(T re, T im) {
@@ -85,6 +77,14 @@ DOCC_ON_COMPLEX complex<T> fmin(complex<T> a, complex<T> b) { return a <= b || b
 DOCC_ON_COMPLEX complex<T> fmax(complex<T> a, complex<T> b) { return b <= a || b != b ? a : b; }
 
 DOCC_ON_COMPLEX T absolute(complex<T> z) { return modulus(z.re, z.im); }
+
+// Not 1 / z, which gives other zeros and NaNs.
+DOCC_ON_COMPLEX complex<T> reciprocal(complex<T> z) {
+  const bool flat = absolute(z.re) >= absolute(z.im);
+  const T large = flat ? z.re : z.im, small = flat ? z.im : z.re;
+  const T ratio = small / large, divisor = large + small * ratio;
+  return {(flat ? T(1) : ratio) / divisor, -(flat ? ratio : T(1)) / divisor};
+}
 
 template <class T>
 complex<T> sign(complex<T> z) {
