@@ -186,6 +186,8 @@ def write(b: Context, target: AnyList, index: Value, item: Value) -> None:
     if isinstance(target, GrowingList):
         growing.store(b, target, position, item)
         return
+    if isinstance(position, Const) and target.items[position.value] is item:
+        return  # `arrays[0] += 1` changes the array, and not the list.
     if not isinstance(position, Const) and all(map(growing.can_hold, [*target.items, item])):
         b.make_changeable(target, (item,))
     _editable(b, target, item)[b.constant(position, "the index of a list item to assign")] = item

@@ -115,7 +115,8 @@ def test_lists_of_arrays_and_of_a_needed_length_are_unrolled():
         powers = []
         for i in range(12):
             powers.append(x * i)
-        powers[3][0] = 9
+        for _ in range(len(x)):
+            powers[3] += 1
         return np.array(powers), x.reshape([1] * k + [-1])
 
     agrees(f, X, 2)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -129,6 +130,15 @@ def test_any_identifier():
         return new, EOF + x_buffer, template(pool)
     """
     agrees(define(source, "函数"), 1.5, np.ones(4), np.ones(4), 2, 3, 4)
+
+
+def test_source_that_is_too_deep_is_refused(monkeypatch):
+    monkeypatch.setattr("docc.sdfg.depth._FRAMES", 1000)
+    function = define("def f(x):\n    return " + "x + " * 600 + "x")
+    limit = sys.getrecursionlimit()
+    with pytest.raises(docc.CompileError, match="too deeply"):
+        docc.program(function).to_sdfg(1.0)
+    assert sys.getrecursionlimit() == limit
 
 
 def test_no_source():
