@@ -13,6 +13,7 @@ import pytest
 
 import docc
 from docc.library import table
+from docc.library.routines import Routine
 from docc.tools.comparison import differences
 from support.agreement import TARGETS, agrees_on, define
 from support.samples import sample_values
@@ -114,7 +115,7 @@ def as_dtype(dtype):
 
 
 def check_host_calls(respell, make_values):
-    """Those of the respelled samples of NumPy's host calls that NumPy accepts."""
+    """Those of the respelled samples of NumPy's probed routines that NumPy accepts."""
 
     def is_valid(sample):
         if not sample or "scipy" in sample:  # Some of SciPy's do not end on whole numbers.
@@ -125,7 +126,9 @@ def check_host_calls(respell, make_values):
             return False
         return True
 
-    entries = [entry for entry in dict.fromkeys(table.TABLE.values()) if entry.kind == "host"]
+    entries = [
+        e for e in dict.fromkeys(table.TABLE.values()) if isinstance(e.implementation, Routine)
+    ]
     groups = [list(filter(is_valid, map(respell, entry.samples))) for entry in entries]
     groups = list(filter(None, groups))
     assert len(groups) > 30
