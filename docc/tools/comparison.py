@@ -58,6 +58,8 @@ def differences(wanted: Any, found: Any, where: str = "value") -> Iterator[str]:
         yield from differences(list(wanted.items()), list(found.items()), where)
     elif isinstance(wanted, np.random.Generator):
         yield from differences(wanted.bit_generator.state, found.bit_generator.state, where)
+    elif isinstance(wanted, np.random.RandomState):
+        yield from differences(wanted.get_state(), found.get_state(), where)
     elif hasattr(wanted, "__dict__") and not callable(wanted) and wanted is not found:
         yield from differences(vars(wanted), vars(found), where)
     elif wanted != found:
