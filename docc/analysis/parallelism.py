@@ -26,7 +26,7 @@ def independence(
     """The reductions that are all that links a loop's iterations, or what else does."""
     done = effects(loop)
     if loop.cold:
-        return Obstacle("it runs only to raise an exception")
+        return Obstacle("it is a fallback")
     if done.may_leave:
         return Obstacle("it may raise, call NumPy or end early")
     reductions: list[n.Reduction] = []

@@ -219,7 +219,7 @@ class Builder:
         if not self.speculates:
             return False
         symbols = [s for s in self.precondition.symbols if s in self._bounded_by(result)]
-        for limit in (2**40, 2**31 - 1):
+        for limit in (2**40, 2**31 - 1, 2**28):
             modest = [condition for symbol in symbols for condition in small(symbol, limit)]
             if within(facts.given(*modest).range_of(result), INT.limits):
                 self._require(modest)

@@ -116,9 +116,13 @@ def truncate(b: Context, value: Expr) -> Expr:
     wide = b.compact(ops.cast(value, FLOAT))
     if isinstance(wide, Const) and math.isfinite(wide.value):
         return const(int(wide.value))
-    _check_finite(b, wide)
-    inside = [ops.less_equal(const(-(2.0**63)), wide), ops.less(wide, const(2.0**63))]
-    b.check(ops.all_of(inside), OverflowError, TOO_LARGE)
+    inside = ops.less(ops.apply("absolute", [wide], FLOAT), const(2.0**63))
+
+    def outside() -> None:
+        _check_finite(b, wide)
+        b.check(ops.equal(wide, const(-(2.0**63))), OverflowError, TOO_LARGE)
+
+    b.branch(inside, lambda: None, outside)  # one test on the usual path
     return ops.cast(wide, INT)
 
 

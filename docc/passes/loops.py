@@ -46,3 +46,15 @@ def duplicate(body: Body, private: Collection[Name], names: Namer) -> Body:
         return [dataclasses.replace(node)]
 
     return rewrite_nodes(rename_arrays(substitute(body, variables), arrays), copy)
+
+
+def cold_copy(loop: Loop, private: Collection[Name], names: Namer) -> Body:
+    """A copy of a loop that passes leave alone, for a path that is hardly ever taken."""
+
+    def cool(node: Node) -> list[Node] | None:
+        if not isinstance(node, Loop):
+            return None
+        bounds = node.index, node.start, node.stop
+        return [Loop(*bounds, node.body, node.step, cold=True, position=node.position)]
+
+    return rewrite_nodes(duplicate((loop,), private, names), cool)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from docc.passes.base import Pass, Repeat, Stage
+from docc.passes.expand.hoist_reductions import hoist_reductions
 from docc.passes.expand.inline import inline_producers
 from docc.passes.expand.masks import masks_to_predicates
 from docc.passes.expand.share_arrays import share_arrays
@@ -15,6 +16,7 @@ from docc.passes.normalize.lift_maps import lift_maps
 from docc.passes.normalize.reductions import recognise_accumulations
 from docc.passes.normalize.split_checks import split_checks
 from docc.passes.normalize.unroll import unroll_tiny_loops
+from docc.passes.normalize.version_loops import version_loops
 from docc.passes.schedule.buffers import plan_buffers
 from docc.passes.simplify.coalesce import coalesce_copies
 from docc.passes.simplify.dead_code import remove_dead_code
@@ -61,6 +63,7 @@ def optimising_stages(array_routines: Steps, loop_routines: Steps, schedule: Ste
         [
             simplify_control_flow,
             ALGEBRA,
+            hoist_reductions,
             *array_routines,
             snapshot_broadcasts,
             multiply_out_powers,
@@ -71,6 +74,8 @@ def optimising_stages(array_routines: Steps, loop_routines: Steps, schedule: Ste
         [UNROLL, share_subexpressions, hoist_invariants],
         [
             recognise_accumulations,
+            version_loops,
+            CLEAN_UP,
             split_checks,
             CLEAN_UP,
             find_maps,

@@ -239,7 +239,7 @@ class Loop(Node):
     step: Expr = ONE
     #: Whether the user has promised, with `docc.prange`, that the iterations are independent.
     asserted_independent: bool = field(default=False, kw_only=True)
-    #: Whether it runs only on the way to an exception, and is not worth optimising.
+    #: Whether it is a fallback that hardly ever runs, and is not worth optimising.
     cold: bool = field(default=False, kw_only=True)
 
 

@@ -11,13 +11,13 @@ from docc.analysis.cost import expression_cost
 from docc.analysis.facts import Facts
 from docc.analysis.parallelism import Obstacle, independence
 from docc.passes.base import Context, map_bodies_with_facts, with_body
-from docc.passes.loops import duplicate
+from docc.passes.loops import cold_copy, duplicate
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import Name, effects, inputs, own_effects
 from docc.sdfg.expr import FALSE, ONE, Expr, Var, is_op
 from docc.sdfg.traverse import map_bodies, rewrite_nodes, walk
-from docc.sdfg.types import INT64
+from docc.sdfg.types import INT64, Array
 
 #: Beyond this cost of a statement, computing it twice loses more than a map gains.
 _DEAREST_VALIDATED = 12
@@ -43,7 +43,9 @@ def _split(loop: n.Loop, facts: Facts, context: Context) -> n.Body | None:
         return None
     [unchecked] = rewrite_nodes((loop,), lambda node: [] if isinstance(node, n.Check) else None)
     assert isinstance(unchecked, n.Loop)
-    if isinstance(independence(unchecked, private, aliasing, facts), Obstacle):
+    reductions = independence(unchecked, private, aliasing, facts)
+    # A scatter gains too little from being a map to pay for this.
+    if isinstance(reductions, Obstacle) or any(isinstance(r.target, Array) for r in reductions):
         return None
     needed = _needed_by_checks(loop)
     if not aliasing.overlapping(effects(loop).changes - private).isdisjoint(needed):
@@ -53,7 +55,7 @@ def _split(loop: n.Loop, facts: Facts, context: Context) -> n.Body | None:
     at, names = loop.position, context.names
     failed = names.variable("failed", INT64)
     start = n.Assign(failed, ops.number(0, INT64), position=at)
-    original = rewrite_nodes(duplicate((loop,), private, names), _as_cold)
+    original = cold_copy(loop, private, names)
     if not aliasing.is_visible(effects(loop)):
         context.did(loop, "notes failed checks, and raises after the loop")
         # A condition on rounded values could hold the second time, when the sums are spoilt.
@@ -68,13 +70,6 @@ def _split(loop: n.Loop, facts: Facts, context: Context) -> n.Body | None:
     context.did(loop, "is validated before it runs")
     validation = duplicate(tuple(_noting((slim,), failed)), private, names)
     return start, *validation, n.Branch(ops.truth(failed), original, (unchecked,), position=at)
-
-
-def _as_cold(node: n.Node) -> list[n.Node] | None:
-    if not isinstance(node, n.Loop):
-        return None
-    bounds = node.index, node.start, node.stop
-    return [n.Loop(*bounds, node.body, node.step, cold=True, position=node.position)]
 
 
 def _needed_by_checks(loop: n.Loop) -> set[Name]:
@@ -107,9 +102,12 @@ def _noting(body: n.Body, failed: Var) -> Iterator[n.Node]:
         if not isinstance(node, n.Check):
             yield map_bodies(node, lambda inner: _noting(inner, failed))
             continue
-        flag = ops.cast(ops.negate(node.condition), INT64)
-        yield n.Assign(failed, flag, "bitwise_or", position=node.position)
-        if _may_guard_memory(node.condition) or node.exception.endswith(":OverflowError"):
+        at, flag = node.position, ops.cast(ops.negate(node.condition), INT64)
+        relied_on = _may_guard_memory(node.condition) or node.exception.endswith(":OverflowError")
+        if not relied_on or node is body[-1]:
+            yield n.Assign(failed, flag, "bitwise_or", position=at)
+        else:
+            note = n.Assign(failed, ops.number(1, INT64), "bitwise_or", position=at)
             rest = tuple(_noting(body[place + 1 :], failed))
-            yield from [n.Branch(node.condition, rest, position=node.position)] if rest else []
+            yield n.Branch(node.condition, rest, (note,), position=at)
             return

@@ -21,7 +21,9 @@ def vectorise(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
     def rule(node: n.Node) -> n.Body | None:
         if not isinstance(node, n.Map) or not is_innermost(node) or has_array_reduction(node):
             return None
-        if not all(isinstance(inner, n.Assign | n.Branch) for inner in walk(node.body)):
+        # A branch that is still here guards an access, and would keep the lanes scalar.
+        allowed = n.Assign if node.reductions else n.Assign | n.Branch
+        if not all(isinstance(inner, allowed) for inner in walk(node.body)):
             return None
         context.did(node, "vectorised")
         if not node.reductions:

@@ -103,3 +103,14 @@ def test_small_powers_are_multiplied_out_and_keep_special_values():
     x = np.array([0.0, -0.0, 2.0, -2.0, np.inf, -np.inf, np.nan, 1e-3])
     assert "power" not in str(Optimised(f, x).stages[EXPANDED])
     assert "power" in str(Optimised(f, x, math="strict").stages[EXPANDED])
+
+
+def test_only_an_invariant_reduction_leaves_its_loop():
+    def f(x, weights, steps):
+        for _ in range(steps):
+            x *= weights.sum() / x.max()
+
+    result = Optimised(f, rng.random(9), rng.random(9), 3)
+    [loop] = [node for node in result.top_level(n.Loop, EXPANDED) if not isinstance(node, n.Map)]
+    assert len(result.top_level(n.Map, EXPANDED)) == 1
+    assert any(isinstance(node, n.Map) and node.reductions for node in loop.body)

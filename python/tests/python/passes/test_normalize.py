@@ -179,3 +179,30 @@ def test_only_tiny_loops_are_unrolled():
                 points[i, 0] += points[i, 1]
 
     assert len(Optimised(f, rng.random((9, 3)), 3).nodes(n.Loop, NORMAL)) == 2
+
+
+def shift_down(a, limits):
+    for row in range(len(limits)):
+        gap = limits[row]
+        for i in range(len(a) - 1, gap - 1, -1):
+            a[i] += a[i - gap]
+
+
+def test_checks_on_a_range_from_data_are_made_at_its_ends():
+    assert Optimised(shift_down, rng.random(50), np.array([3, 50, 0, 70])).fired("version_loops")
+    raises_alike(IndexError, shift_down, rng.random(50), np.array([3, -2]))
+    raises_alike(IndexError, shift_down, rng.random(50), np.array([3, -(2**63) + 1]))
+
+
+def test_a_range_from_data_may_still_count_from_the_end():
+    def f(a, bounds):
+        total = 0.0
+        for i in range(bounds[0], bounds[1]):
+            total += a[i]
+        return total
+
+    Optimised(f, rng.random(9), np.array([-4, 5]))
+
+
+def test_a_check_on_loaded_values_is_not_versioned():
+    assert not Optimised(gather, rng.random(9), np.arange(9), np.zeros(9)).fired("version_loops")
