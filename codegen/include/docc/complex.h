@@ -101,7 +101,7 @@ complex<T> sign(complex<T> z) {
   inline complex64 name(complex64 z) { return complex64(name(complex128(z))); }
 
 DOCC_C99(sqrt, csqrt)
-DOCC_C99(c99_exp, cexp)
+DOCC_C99(exp, cexp)
 DOCC_C99(log, clog)
 DOCC_C99(sin, csin)
 DOCC_C99(cos, ccos)
@@ -115,11 +115,6 @@ DOCC_C99(tanh, ctanh)
 DOCC_C99(arcsinh, casinh)
 DOCC_C99(arccosh, cacosh)
 DOCC_C99(arctanh, catanh)
-
-// C leaves the sign of the zero open here.
-DOCC_ON_COMPLEX complex<T> exp(complex<T> z) {
-  return z.re == -inf && isinf(z.im) ? complex<T>(0, copysign(T(0), z.im)) : c99_exp(z);
-}
 
 DOCC_ON_COMPLEX complex<T> scaled(complex<T> z, double by) { return {z.re * T(by), z.im * T(by)}; }
 DOCC_ON_COMPLEX complex<T> exp2(complex<T> z) { return exp(scaled(z, 0.693147180559945309)); }

@@ -49,7 +49,8 @@ def _exp(real: Expr, imaginary: Expr) -> Parts:
     x, y = (_op("multiply", _op("multiply", root, _op(f, imaginary)), root) for f in ("cos", "sin"))
     lost = ops.negate(ops.less(_op("absolute", imaginary), infinity))
     x = ops.select(ops.all_of([lost, ops.equal(_op("absolute", real), infinity)]), root, x)
-    y = ops.select(ops.all_of([lost, ops.equal(real, _op("negative", infinity))]), zero, y)
+    vanishes = ops.all_of([lost, ops.equal(real, _op("negative", infinity))])
+    y = ops.select(vanishes, _op("copysign", zero, imaginary), y)
     return x, ops.select(ops.equal(imaginary, zero), imaginary, y)
 
 
