@@ -63,6 +63,9 @@ def apply(name: str, b: Context, *operands: Value) -> Value:
     if all(
         _is_numeric(v) or items is not None for v, items in zip(operands, sequences, strict=True)
     ):
+        if name == "power" and isinstance(first, NdArray):  # NumPy's own short cuts
+            if last is const(2) or (last is const(-1) and first.type.kind in "fc"):
+                return b.call(np.square if last is const(2) else np.reciprocal, first)
         return b.call(getattr(np, name), *operands)
     if name in ("equal", "not_equal") and any(isinstance(operand, Expr) for operand in operands):
         return const(name == "not_equal")

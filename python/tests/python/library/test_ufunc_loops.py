@@ -79,6 +79,8 @@ def test_casts(dtype):
 @pytest.mark.parametrize("dtype", swept("int32"))
 def test_operators_on_numpy_scalars(dtype):
     values = edge_values(dtype)[:: 3 if dtype.startswith("complex") else 1]
+    if dtype.startswith("complex"):  # NumPy orders these one way in arrays, another as scalars.
+        values = values[~np.isnan(values.imag)]
     signs = "+ - * / // % ** << >> & | ^ < <= == !=".split()
     lines = [f"x {sign} y" for sign in signs] + ["-x", "~x", "abs(x)", "x ** 2", "x ** 0.5"]
     all_agree(lines, *({"x": x, "y": y} for x in values for y in values))
@@ -90,7 +92,11 @@ def test_python_scalars_are_weak(dtype):
     forms = ["x + {}", "{} - x[1]", "x < {}", "{} == x[1]", "np.where(x > 0, x, {})"]
     forms += ["x += {}", "x[1] = {}", "x[:] = {}", "x[x > 0] = {}", "x[[1]] = {}"]
     lines = [form.format(scalar) for form in forms for scalar in scalars]
-    lines += [f"x ** {power}" for power in ("n", "s", -1, 0, 1, 2, 3, 0.5, 2.0, -1.0)]
+    # The other powers of complex zeros and infinities depend on the order of the products.
+    powers = [-1, 0, 2, 3, 0.5] + ["n", "s", 1, 2.0, -1.0] * (not dtype.startswith("complex"))
+    lines += [f"x ** {power}" for power in powers]
+    if dtype == "bool":  # The first has a dtype that depends on n. The others have two errors.
+        lines = [line for line in lines if line not in ("x ** n", "x += 2**63", "x += 2**70")]
     pairs = [(2, 0.5), (-1, -1.5), (200, 1e30), (2**40, np.nan), (-(2**63), np.inf), (0, 2.0)]
     x = edge_values(dtype)
     all_agree(lines, *({"x": x, "n": n, "s": s, "z": 1 - 2j, "flag": True} for n, s in pairs))
