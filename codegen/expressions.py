@@ -154,6 +154,8 @@ class Expressions:
             symbol = "/" if name == "floor_divide" else "%"
             # Always in parentheses: products are regrouped freely, and `a * b / c` is not this.
             left, right = self._operand(args[0], _PRODUCT), self._operand(args[1], _PREFIX)
+            if isinstance(args[1], Const) and symbol == "%" and args[1].value.bit_count() == 1:
+                symbol, right = "&", str(args[1].value - 1)  # C++ does not know the sign
             return f"({left} {symbol} {right})", _ATOM
         else:
             return f"docc::{name}({', '.join(map(self.exact, args))})", _ATOM

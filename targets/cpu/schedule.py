@@ -9,6 +9,7 @@ from docc.passes.schedule.peel import peel_borders
 from docc.passes.schedule.predicates import branches_to_selects
 from docc.passes.schedule.promote import promote_accumulators
 from docc.passes.schedule.sink_maps import sink_maps
+from docc.passes.schedule.split_ranges import split_at_choices, split_off_interior
 from docc.passes.schedule.threads import assign_threads
 from docc.passes.schedule.vectors import vectorise
 from docc.passes.schedule.wavefront import skew_recurrences
@@ -27,12 +28,14 @@ def stages(optimises: bool, threads: bool) -> list[Stage]:
             FUSE,
             branches_to_selects,
             skew_recurrences,
+            split_off_interior,
             sink_maps,
             *([assign_threads] if threads else []),
             promote_accumulators,
             unroll_and_jam,
             peel_borders,
             propagate,
+            split_at_choices,
             split_complex,
             share_subexpressions,
             propagate,

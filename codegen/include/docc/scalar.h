@@ -109,18 +109,6 @@ DOCC_INLINE T fmod(T a, T b) {
 }
 
 template <class T>
-DOCC_INLINE T remainder(T a, T b) {
-  if constexpr (!is_float<T>) {
-    if (__builtin_constant_p(b) && b > 0 && (b & (b - 1)) == 0) return T(a & (b - 1));
-  }
-  const T rest = fmod(a, b);
-  if constexpr (is_float<T>) {
-    if (rest == 0) return copysign(T(0), b);
-  }
-  return rest != 0 && (rest < 0) != (b < 0) ? T(rest + b) : rest;
-}
-
-template <class T>
 DOCC_INLINE T floor_divide(T a, T b) {
   if constexpr (is_float<T>) {
     if (b == 0) return a / b;
@@ -130,9 +118,25 @@ DOCC_INLINE T floor_divide(T a, T b) {
     return floor(quotient) + T(quotient - floor(quotient) > T(0.5));
   } else {
     if (__builtin_constant_p(b) && b > 0 && (b & (b - 1)) == 0) return T(a >> __builtin_ctzll(b));
+    if (b > 0) {  // One unsigned division, and no branch on the sign of a.
+      const T below = a < 0 ? T(-1) : T(0);
+      return T(T(sizeof(T) <= 4 ? uint32_t(T(a ^ below)) / uint32_t(b) : uint64_t(T(a ^ below)) / uint64_t(b)) ^ below);
+    }
     if (b == 0) return 0;
     if (is_signed<T> && b == T(-1)) return T(-a);
     return T(a / b - (a % b != 0 && (a < 0) != (b < 0)));
+  }
+}
+
+template <class T>
+DOCC_INLINE T remainder(T a, T b) {
+  if constexpr (!is_float<T>) {
+    if (__builtin_constant_p(b) && b > 0 && (b & (b - 1)) == 0) return T(a & (b - 1));
+    return b == 0 ? T(0) : T(a - floor_divide(a, b) * b);
+  } else {
+    const T rest = fmod(a, b);
+    if (rest == 0) return copysign(T(0), b);
+    return (rest < 0) != (b < 0) ? T(rest + b) : rest;
   }
 }
 

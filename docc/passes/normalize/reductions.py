@@ -15,6 +15,7 @@ _COMMUTATIVE = ("add", "multiply", "minimum", "maximum", "bitwise_and", "bitwise
 def recognise_accumulations(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
     def visit(body: n.Body, in_loop: bool) -> Iterator[n.Node]:
         for node in body:
+            node = _as_extreme(node, context) or node if in_loop else node
             if isinstance(node, n.Assign) and in_loop and not node.combine:
                 reorderable = context.may_reorder or node.target.type.kind not in "fc"
                 if reorderable and (found := _accumulation(node.target, node.value)):
@@ -23,6 +24,28 @@ def recognise_accumulations(sdfg: StructuredSDFG, context: Context) -> Structure
             yield map_bodies(node, lambda inner, deeper=deeper: visit(inner, deeper))  # type: ignore[misc]
 
     return with_body(sdfg, visit(sdfg.body, False))
+
+
+def _as_extreme(node: n.Node, context: Context) -> n.Assign | None:
+    """`if best < x: best = x`, in any spelling, as an accumulation."""
+    match node:
+        case n.Branch(then=(n.Assign(combine="") as update,), otherwise=()):
+            condition, value = node.condition, update.value
+        case (
+            n.Assign(combine="", value=Op(name="select", args=(condition, value, kept))) as update
+        ) if kept is update.target:
+            pass
+        case _:
+            return None
+    target, type = update.target, update.target.type
+    if not is_op(condition, "less", "less_equal") or set(condition.args) != {target, value}:
+        return None
+    if target in value.walk() or type.kind == "c" or (type.kind == "f" and not context.may_reorder):
+        return None
+    combine = "maximum" if condition.args[0] is target else "minimum"
+    if type.kind == "f":  # A NaN never wins the comparison.
+        value = ops.select(ops.equal(value, value), value, ops.identity_of(combine, type))
+    return updated(update, value=value, combine=combine)
 
 
 def _accumulation(target: Var | Load, value: Expr) -> tuple[str, Expr] | None:

@@ -61,6 +61,10 @@ def can_sink(loop: n.Map) -> bool:
     return all(name.type is not HANDLE for name in varying)
 
 
+def would_sink(loop: n.Map) -> bool:
+    return can_sink(loop) and _tile_size(loop) is not None
+
+
 def _tile_size(loop: n.Map) -> int | None:
     scratch = effects(loop).rebinds
     now = after = 0
@@ -76,7 +80,8 @@ def _tile_size(loop: n.Map) -> int | None:
     # With neighbouring iterations in the lanes, a sum needs no adding up across them.
     if not scratch and (after < now or ((is_recurrence or reduces) and not after)):
         return _ADJACENT_TILE
-    return _SCATTERED_TILE if is_recurrence else None
+    transposes = now and after and not reduces
+    return _SCATTERED_TILE if is_recurrence or transposes else None
 
 
 def _is_far(index: Var, element: Load) -> bool:

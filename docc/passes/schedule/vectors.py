@@ -10,8 +10,9 @@ from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.expr import ZERO, Const, Expr, Load, Var, const
 from docc.sdfg.traverse import rewrite_nodes, substitute, updated, walk
-from docc.sdfg.types import INT, Array
+from docc.sdfg.types import INT, TYPES, Array
 
+_BYTE = TYPES["uint8"]
 _VECTOR_BYTES = 32
 #: Four vectors hide the latency of an addition, and eight still fit the registers.
 _VECTORS_PER_REDUCTION = {1: 4, 2: 4, 3: 2, 4: 2}
@@ -29,7 +30,7 @@ def vectorise(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
         if not node.reductions:
             return (updated(node, simd=True),)
         # The C++ compiler may reorder integer reductions itself.
-        in_integers = all(reduction.target.type.kind in "biu" for reduction in node.reductions)
+        in_integers = all(reduction.target.type.kind in "iu" for reduction in node.reductions)
         return None if in_integers else _Lanes(node, context).expand()
 
     return with_body(sdfg, rewrite_nodes(sdfg.body, rule))
@@ -38,9 +39,9 @@ def vectorise(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
 class _Lanes:
     def __init__(self, loop: n.Map, context: Context) -> None:
         self.loop, self.context, self.names, self.at = loop, context, context.names, loop.position
-        self.arrays = {
-            r: self.names.array("lanes", r.target.type.strong, [0]) for r in loop.reductions
-        }
+        # Compilers do not vectorise accumulation in bool.
+        types = {r: _BYTE if r.target.type.kind == "b" else r.target.type for r in loop.reductions}
+        self.arrays = {r: self.names.array("lanes", type.strong, [0]) for r, type in types.items()}
         self.narrow = max(2, _VECTOR_BYTES // max(r.target.type.size for r in loop.reductions))
         self.wide = self.narrow * _VECTORS_PER_REDUCTION.get(len(self.arrays), 1)
 

@@ -206,3 +206,19 @@ def test_a_range_from_data_may_still_count_from_the_end():
 
 def test_a_check_on_loaded_values_is_not_versioned():
     assert not Optimised(gather, rng.random(9), np.arange(9), np.zeros(9)).fired("version_loops")
+
+
+@pytest.mark.parametrize("nan_at", [0, 777])
+def test_a_running_extreme_is_a_reduction(nan_at):
+    def f(x):
+        high = low = x[0]
+        for value in x:
+            if value > high:
+                high = value
+            low = min(low, value)
+        return high, low
+
+    x = rng.standard_normal(200_000)
+    x[nan_at] = np.nan
+    [loop] = Optimised(f, x).nodes(n.Map, NORMAL)
+    assert {reduction.combine for reduction in loop.reductions} == {"minimum", "maximum"}

@@ -176,3 +176,37 @@ def test_independent_recurrences_with_scratch_arrays_are_interleaved():
                 a[row, i] = 0.5 * a[row, i + 1] + running[i]
 
     assert Optimised(f, rng.random((21, 30))).fired("sink_maps")
+
+
+@pytest.mark.parametrize("sizes", [(0, 5, 0), (40, 0, 3), (7, 50_000, 9)])
+def test_a_concatenation_is_one_loop_for_each_part(sizes):
+    parts = [rng.random(size) for size in sizes]
+    result = Optimised(lambda a, b, c: np.concatenate((a, b, c)) * 2.0, *parts)
+    assert not any("select" in repr(node.value) for node in result.nodes(n.Assign))
+
+
+def test_a_choice_by_data_cuts_nothing():
+    result = Optimised(lambda a, b: np.where(a > b, a, b), rng.random(9), rng.random(9))
+    assert not result.fired("split_at_choices")
+
+
+def box_filter(a, radius):
+    out = np.empty_like(a)
+    for i in range(len(a)):
+        total = 0.0
+        for k in range(max(i - radius, 0), min(i + radius + 1, len(a))):
+            total += a[k] * (k - i + 0.5)
+        out[i] = total
+    return out
+
+
+@pytest.mark.parametrize(("length", "radius"), [(600, 3), (5, 3), (2, 9), (40, 0), (40, -2)])
+def test_a_clipped_window_gets_an_interior(length, radius):
+    assert Optimised(box_filter, rng.random(length), radius).fired("split_off_interior")
+
+
+def test_a_triangle_has_no_interior():
+    def f(a):
+        return np.array([a[i, : i + 1].sum() for i in range(len(a))])
+
+    assert not Optimised(f, rng.random((9, 9))).fired("split_off_interior")
