@@ -11,6 +11,7 @@ from docc.passes.expand.snapshots import snapshot_broadcasts
 from docc.passes.expand.to_maps import expand_to_maps
 from docc.passes.fuse.contract import contract_temporaries
 from docc.passes.fuse.maps import fuse_maps
+from docc.passes.fuse.privatise import privatise_scratch
 from docc.passes.normalize.find_maps import find_maps
 from docc.passes.normalize.lift_maps import lift_maps
 from docc.passes.normalize.reductions import recognise_accumulations
@@ -48,6 +49,7 @@ ALGEBRA = Repeat(
     [propagate, remove_dead_code, share_arrays, inline_producers, masks_to_predicates],
 )
 FUSE = Repeat("fusion", [fuse_maps, contract_temporaries])
+PRIVATISE = Repeat("privatisation", [privatise_scratch])
 UNROLL = Repeat("unrolling", [unroll_tiny_loops])
 INTERCHANGE = Repeat("interchange", [lift_maps])
 
@@ -70,7 +72,7 @@ def optimising_stages(array_routines: Steps, loop_routines: Steps, schedule: Ste
             expand_to_maps,
         ],
         [SIMPLIFY],
-        [FUSE, SIMPLIFY],
+        [PRIVATISE, FUSE, SIMPLIFY],
         [UNROLL, share_subexpressions, hoist_invariants],
         [
             recognise_accumulations,

@@ -108,3 +108,26 @@ def test_a_cheap_stencil_is_recomputed_and_a_dear_one_is_not():
 
     assert len(Optimised(cheap, rng.random(99)).heap_arrays()) == 1
     assert len(Optimised(dear, rng.random(99)).heap_arrays()) == 2
+
+
+def test_a_reused_scratch_row_becomes_private():
+    def f(a, out):
+        row = np.zeros(a.shape[1])
+        for i in range(len(a)):
+            for j in range(a.shape[1]):
+                row[j] = a[i, j] ** 2
+            out[i] = row @ row[::-1]
+
+    result = Optimised(f, rng.random((3000, 50)), np.zeros(3000))
+    assert result.top_level(n.Map, "py4.norm")
+
+
+def test_a_scratch_row_that_keeps_old_values_does_not():
+    def f(a, out):
+        row = np.zeros(a.shape[1])
+        for i in range(len(a)):
+            for j in range(a.shape[1]):
+                row[j] = a[i, j]
+                out[i] += row[a.shape[1] - 1 - j]
+
+    assert not Optimised(f, rng.random((30, 50)), np.zeros(30)).fired("privatise_scratch")
