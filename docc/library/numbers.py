@@ -64,9 +64,29 @@ def apply(b: Context, name: str, *operands: Expr) -> Expr:
         b.check(ops.truth(args[1]), ZeroDivisionError, "division by zero")
     if type is INT:
         return _integer(b, name, args)
+    if name == "divide" and type is COMPLEX:
+        return _complex_quotient(b, *map(b.compact, args))
     if name == "power":
         return _power(b, args[0], args[1], whole_exponent=operands[1].type.kind in "bi")
     return b.compact(scalar_operation(name, args, type.real if name == "absolute" else type))
+
+
+def _complex_quotient(b: Context, top: Expr, bottom: Expr) -> Expr:
+    """Smith's method. NumPy multiplies by a reciprocal, which overflows for a tiny divisor."""
+
+    def op(name: str, *args: Expr) -> Expr:
+        return ops.apply(name, args, FLOAT)
+
+    p, q, r, s = (op(part, z) for z in (top, bottom) for part in ("real", "imag"))
+    flat = b.define(ops.less_equal(op("absolute", s), op("absolute", r)))
+    large, small = ops.select(flat, r, s), ops.select(flat, s, r)
+    ratio = b.define(op("divide", small, large))
+    divisor = b.define(op("add", large, op("multiply", small, ratio)))
+    scaled_p, scaled_q = op("multiply", p, ratio), op("multiply", q, ratio)
+    real = ops.select(flat, op("add", p, scaled_q), op("add", scaled_p, q))
+    imaginary = ops.select(flat, op("subtract", q, scaled_p), op("subtract", scaled_q, p))
+    parts = [op("divide", part, divisor) for part in (real, imaginary)]
+    return b.define(ops.apply("make_complex", parts, COMPLEX))
 
 
 def _fold(b: Context, name: str, values: list[Any]) -> Expr:

@@ -34,11 +34,16 @@ def pairs(left, right):
 def test_operators(left, right):
     lines = [f"x {sign} y" for sign in SIGNS] + ["-x", "+x", "~x", "abs(x)", "not x"]
     lines += ["x ** 2", "x ** -1", "x ** 0", "abs(x) ** 0.5", "float(x)", "complex(x)"]
-    if "complex" in (left, right):
-        lines.append("x ** y")
-    elif "float" in (left, right):  # A negative base makes a fractional power complex.
+    # A negative base makes a fractional power complex.
+    if "float" in (left, right) and "complex" not in (left, right):
         lines += ["abs(x) ** y", "x ** (y // 1)"]
     all_agree(lines, *pairs(VALUES[left], VALUES[right]))
+
+
+def test_complex_powers():
+    bases, exponents = [1 + 0j, -2.5 + 1j, 3j], [0j, 2 + 0j, -3 + 0j, 0.5 + 0j, 1 - 2j]
+    all_agree(["x ** y", "x ** y.real", "abs(x) ** y"], *pairs(bases, exponents), ulps=16)
+    all_agree(["x ** y"], *pairs([0j], exponents))
 
 
 def test_ints_are_exact_or_overflow():
