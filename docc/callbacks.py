@@ -1,5 +1,6 @@
 """The parts of Python's own statements that compiled code leaves to the interpreter."""
 
+import math
 from typing import Any, NoReturn
 
 import numpy as np
@@ -24,13 +25,20 @@ def raise_exception(kind: type[BaseException], /, *args: Any, **keywords: Any) -
     raise kind(*args, **keywords)
 
 
-def list_of(numpy_scalars: str, tuples: bool, *columns: Any) -> list[Any]:
+def list_of(numpy_scalars: str, form: Any, *columns: Any) -> list[Any]:
     """The list whose items were held in some arrays. A "1" marks each that keeps its dtype."""
     lists = [
         list(column) if flag == "1" else column.tolist()
         for column, flag in zip(columns, numpy_scalars, strict=True)
     ]
-    return list(zip(*lists, strict=True)) if tuples else lists[0]
+    return list(map(form, zip(*lists, strict=True))) if form else lists[0]
+
+
+def list_of_arrays(elements: Any, starts: Any, *extents: Any) -> list[Any]:
+    return [
+        elements[start : start + math.prod(shape)].reshape(shape).copy()
+        for start, *shape in zip(starts, *extents, strict=True)
+    ]
 
 
 def record(kind: type, fields: dict[str, Any]) -> Any:

@@ -34,7 +34,7 @@ from docc.sdfg.expr import FALSE, ONE, TRUE, ZERO, Const, Expr, Var, is_op
 from docc.sdfg.names import TEMPORARY, Namer
 from docc.sdfg.nodes import Assign, Axis, Check, Item, Node
 from docc.sdfg.ranges import within
-from docc.sdfg.types import HANDLE, INT
+from docc.sdfg.types import HANDLE, INT, Array
 
 _LARGEST_INLINE_EXPRESSION = 40
 _RUN_TIME_VALUES = (Expr, NdArray, Instance, Variant, GrowingList, Generator, Items, DictView, Text)
@@ -114,6 +114,9 @@ class Builder:
         self.counted_loops: tuple[OpenLoop, ...] = ()
         self.moved: frozenset[GrowingList] = frozenset()
         self.lengths: dict[Var, GrowingList] = {}
+        self.listed: dict[Var, Array] = {}
+        #: Whether the list being made is stacked at once, which is cheaper than holding its rows.
+        self.stacks_at_once = False
 
     @contextmanager
     def within(self, step: object) -> Iterator[None]:
@@ -309,6 +312,8 @@ class Builder:
             ):
                 self.decisions.update({loop.key: True for loop in loops})
                 raise Restart
+        if not self.stacks_at_once:
+            unsuitable = [item for item in unsuitable if not growing.can_copy(item)]
         if origins and unsuitable:
             raise growing.UnsuitableItemError(describe(unsuitable[0]))
         self.let_grow([target])

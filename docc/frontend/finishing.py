@@ -2,6 +2,7 @@
 
 from docc.frontend.frames import Pending
 from docc.frontend.interpreter import Interpreter
+from docc.frontend.listed_arrays import refuse_changes
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg.effects import body_effects
 from docc.sdfg.expr import Expr, Var
@@ -12,6 +13,7 @@ from docc.sdfg.types import Array
 
 def finished(b: Interpreter, empty: StructuredSDFG) -> StructuredSDFG:
     body = rewrite_nodes(tuple(b.nodes), lambda n: n.nodes if isinstance(n, Pending) else None)
+    refuse_changes(body, b.listed)
     body = _with_given_names(b, map_expressions(body, b.precondition.canonical))
     return updated(
         empty, body=body, precondition=b.precondition.conditions, assumes_disjoint=b.speculates

@@ -19,6 +19,7 @@ from docc.frontend.liveness import Liveness, assigned_names
 from docc.frontend.loops import Loops
 from docc.library import growing, host, lists, operators, records, table
 from docc.library.conversions import literal
+from docc.library.ragged import JOINERS
 from docc.library.values import (
     GrowingList,
     Instance,
@@ -116,6 +117,10 @@ class Interpreter(Loops):
             for value in values:
                 if isinstance(value, Refused):
                     raise CompileError(value.reason)
+            if args and isinstance(values[0], GrowingList) and values[0].elements:
+                if joiner := next((new for old, new in JOINERS if old is key), None):
+                    named = dict(zip(keywords, values[len(args) :], strict=True))
+                    return joiner.apply(self, name, values[: len(args)], named)
             copies = _takes_arrays(key) and not getattr(entry.implementation, "mutates", ())
             given = lists.as_operand(self, values) if copies else values
             named = dict(zip(keywords, given[len(args) :], strict=True))
@@ -144,11 +149,14 @@ class Interpreter(Loops):
         if ("rows", self.site) in self.decisions:
             rows = self._stacked(first, may_be_empty=on_rows is function)
             return on_rows, [rows, *self.evaluate_all(node.args[1:])]
+        outer, self.stacks_at_once = self.stacks_at_once, True
         try:
             return function, self.evaluate_all(node.args)
         except growing.UnsuitableItemError:
             self.decisions["rows", self.site] = True
             raise Restart from None
+        finally:
+            self.stacks_at_once = outer
 
     def _stacked(self, node: ast.ListComp, may_be_empty: bool) -> Value:
         start, mark = len(self.nodes), self.mark()

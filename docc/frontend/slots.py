@@ -279,16 +279,15 @@ class ListSlot(Slot):
     def fill(self, value: Value, moves: Moves) -> None:
         moves.lists.append(value)
         if value is not self.value:
-            for ours, theirs in zip(self.value.columns, value.columns, strict=True):
-                moves.bindings.append(Binding(ours, Load(theirs, [ZERO]), (ONE,)))
-            moves.scalars += [
-                (self.value.length, value.length),
-                (self.value.capacity, value.capacity),
-            ]
+            for new, old in zip(growing.layers(self.value), growing.layers(value), strict=True):
+                for ours, theirs in zip(new.columns, old.columns, strict=True):
+                    moves.bindings.append(Binding(ours, Load(theirs, [ZERO]), (ONE,)))
+                moves.scalars += [(new.length, old.length), (new.capacity, old.capacity)]
 
     def clear(self, moves: Moves) -> None:
-        moves.cleared += map(Free, self.value.columns)
-        moves.scalars += [(self.value.length, ZERO), (self.value.capacity, ZERO)]
+        for layer in growing.layers(self.value):
+            moves.cleared += map(Free, layer.columns)
+            moves.scalars += [(layer.length, ZERO), (layer.capacity, ZERO)]
 
 
 class VariantSlot(Slot):

@@ -1,6 +1,7 @@
 """Views that move, add, drop, reverse or repeat axes."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -129,17 +130,28 @@ def squeeze(b: Context, a: Value, axis: Value = None) -> Value:
         return a
     array = as_array(b, a)
     if axis is None:
-        units = [b.simplify(ops.equal(extent, 1)) for extent in array.shape]
-        what = "for squeeze() without `axis`, whether an extent is 1"
-        dropped = [place for place, unit in enumerate(units) if as_flag(b, unit, what)]
-    else:
-        dropped = as_axes(b, axis, array.rank or 1)[: array.rank]
-        for place in dropped:
-            message = "cannot squeeze out an axis whose extent is not one"
-            b.check(ops.equal(array.shape[place], 1), ValueError, message)
+        return _without_unit_axes(b, array, [], 0)
+    dropped = as_axes(b, axis, array.rank or 1)[: array.rank]
+    for place in dropped:
+        message = "cannot squeeze out an axis whose extent is not one"
+        b.check(ops.equal(array.shape[place], 1), ValueError, message)
     if not dropped:
         return array
     return permute(array, [place for place in range(array.rank) if place not in dropped])
+
+
+def _without_unit_axes(b: Context, array: NdArray, kept: list[int], place: int) -> Value:
+    """An extent that is computed at run time gives a result of either rank."""
+    if place == array.rank:
+        return array if len(kept) == place else permute(array, kept)
+    unit = b.simplify(ops.equal(array.shape[place], 1))
+    with suppress(CompileError):
+        unit = const(as_flag(b, unit, "whether an extent is 1"))
+    return b.branch(
+        unit,
+        lambda: _without_unit_axes(b, array, kept, place + 1),
+        lambda: _without_unit_axes(b, array, [*kept, place], place + 1),
+    )
 
 
 def _atleast(rank: int, b: Context, *arys: Value) -> Value:

@@ -19,7 +19,7 @@ from docc.library.values import (
     describe,
     lift,
 )
-from docc.sdfg.expr import Const, Expr, const
+from docc.sdfg.expr import Const, Expr
 from docc.sdfg.nodes import Item, Literal, Pack, View
 from docc.sdfg.ranges import within
 
@@ -44,7 +44,10 @@ def to_item(b: Context, value: Value) -> Item:
             return Pack("list", ())
         strong = "".join("0" if column.weak else "1" for column in type_.columns)
         columns = growing.views(value, count)
-        return _made_by(b, callbacks.list_of, strong, const(type_.is_tuple), *columns)
+        if value.elements:
+            [flat] = growing.views(value.elements, growing.length(b, value.elements))
+            return _made_by(b, callbacks.list_of_arrays, flat, *columns)
+        return _made_by(b, callbacks.list_of, strong, type_.form, *columns)
     if isinstance(value, Text):
         return _made_by(b, value.function, *value.args)
     if isinstance(value, Instance) and value.is_local:

@@ -9,6 +9,7 @@ from docc.library.values import GrowingList, ItemType, ListValue, Value
 from docc.sdfg.expr import Expr, Var
 from docc.sdfg.names import TEMPORARY, Namer
 from docc.sdfg.nodes import Axis, Item, Node
+from docc.sdfg.types import Array
 
 
 class Context(Protocol):
@@ -22,6 +23,8 @@ class Context(Protocol):
     moved: frozenset[GrowingList]
     #: The list whose length each of these variables held.
     lengths: dict[Var, GrowingList]
+    #: The arrays that stand for an item of a growing list, from where their key is assigned.
+    listed: dict[Var, Array]
 
     def emit(self, node: Node) -> None:
         """Append a node to the program, at the current source position."""

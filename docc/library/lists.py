@@ -190,7 +190,13 @@ def write(b: Context, target: AnyList, index: Value, item: Value) -> None:
         return  # `arrays[0] += 1` changes the array, and not the list.
     if not isinstance(position, Const) and all(map(growing.can_hold, [*target.items, item])):
         b.make_changeable(target, (item,))
-    _editable(b, target, item)[b.constant(position, "the index of a list item to assign")] = item
+    try:
+        place = b.constant(position, "the index of a list item to assign")
+    except CompileError:
+        if all(map(growing.can_copy, [*target.items, item])):
+            b.make_changeable(target, (item,))
+        raise
+    _editable(b, target, item)[place] = item
 
 
 def _repeat(items: Value, count: Value) -> Value:

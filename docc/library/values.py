@@ -128,7 +128,10 @@ class ItemType(NamedTuple):
     """The type of the items of a `GrowingList`. One that is always empty has no columns."""
 
     columns: tuple[ScalarType, ...] = ()
-    is_tuple: bool = False
+    #: What an item is made from its columns: a tuple, a list, an array, or None for a number.
+    form: type | None = None
+    #: For arrays, their dtype. The columns are where the elements start, and the extents.
+    element: ScalarType | None = None
 
 
 @dataclass(eq=False)
@@ -140,6 +143,8 @@ class GrowingList:
     length: Var
     capacity: Var
     origins: frozenset[object]
+    #: Where the items are arrays, the elements of them all.
+    elements: GrowingList | None = None
     #: How many operations that change its length have been compiled.
     resizes: int = 0
 

@@ -155,7 +155,7 @@ def iterator_used_twice(x):
 def arrays_in_a_growing_list(x):
     rows = []
     for v in x:
-        rows.append(x * v)
+        rows.append(x * v if v else x > v)
     return rows
 
 

@@ -198,7 +198,6 @@ def test_writes_through_views_reach_the_array():
 @pytest.mark.parametrize(
     "text",
     [
-        "np.squeeze(a[a > 0])",
         "np.arange(3j)",
         "a.view(np.uint8).view(bool)",
         "np.r_['0,2', a]",
@@ -269,3 +268,11 @@ def test_joining_the_rows_of_an_array_and_a_comprehension():
         return np.stack(rows, 1), np.concatenate(rows), np.vstack(rows), np.hstack(pieces)
 
     agrees(join, LAYOUTS["dense"]())
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (2, 4), (4, 2), (4, 4)])
+def test_squeeze_of_computed_extents(shape):
+    def f(m):
+        return m[1:, None, 1:].squeeze() * 2, np.squeeze(m[m > 2])
+
+    agrees(f, np.arange(float(np.prod(shape))).reshape(shape))

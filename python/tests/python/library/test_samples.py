@@ -4,7 +4,9 @@ The default run compiles several entries into one function; `--all` also takes t
 """
 
 import ast
+import functools
 import importlib.util
+import itertools
 import math
 import operator
 
@@ -19,7 +21,7 @@ from support.agreement import TARGETS, agrees_on, define
 from support.samples import sample_values
 
 ENTRIES_PER_FUNCTION = 10
-MODULES = {"operator": operator, "docc": docc}
+MODULES = {"operator": operator, "docc": docc, "functools": functools, "itertools": itertools}
 if importlib.util.find_spec("scipy"):
     importlib.import_module("scipy.special")
     MODULES["scipy"] = importlib.import_module("scipy")

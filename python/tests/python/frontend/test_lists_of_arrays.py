@@ -1,0 +1,135 @@
+"""Lists of run-time length whose items are arrays or lists."""
+
+import numpy as np
+import pytest
+
+import docc
+from support.agreement import TARGETS, agrees, raises_alike
+
+M = np.random.default_rng(1).standard_normal((5, 3))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_trajectory_is_collected(target):
+    def f(x, n):
+        states, copies, work = [x], [], x.copy()
+        for _ in range(n):
+            states.append(states[-1] + np.sin(states[-1]))
+            work *= 2
+            copies.append(work.copy())
+        return np.array(states), np.stack(copies, axis=1), np.mean(copies, axis=0), copies
+
+    agrees(f, M, 20, target=target)
+
+
+def test_arrays_of_different_shapes_are_joined():
+    def f(m, n):
+        rows = [m[:i] for i in range(n)]
+        columns = [m[:, 0] ** i for i in range(n)]
+        joined = np.concatenate(rows), np.vstack(rows), np.hstack([row.T for row in rows])
+        return joined, np.concatenate(rows, None), np.column_stack(columns), np.dstack(columns)
+
+    agrees(f, M, 5)
+
+
+def test_items_are_replaced_and_removed():
+    def f(x, n):
+        items = [x * 1, x[:2] * 2, x[:1] * 3]
+        old = items[0]
+        for i in range(n):
+            old = items[i % 3]
+            items[i % 3] = items[(i + 1) % 3] + old.sum()
+        return items.pop(0), items, old
+
+    agrees(f, M[0], 7)
+
+
+def test_a_fixed_list_of_weights_is_updated_in_place():
+    def f(m, n):
+        weights = [m.copy(), m.T.copy()]
+        for _ in range(n):
+            for layer in reversed(range(len(weights))):
+                weights[layer] -= 0.1 * weights[1 - layer].T
+        return weights
+
+    agrees(f, M, 3)
+
+
+def test_rows_that_are_lists():
+    def f(x):
+        rows = []
+        for v in x:
+            if v > 0:
+                rows.append([v, v * v])
+        return np.array(rows), rows, rows[-1][1]
+
+    agrees(f, M.ravel())
+
+
+@pytest.mark.parametrize("join", [np.stack, np.concatenate])
+@pytest.mark.parametrize("count", [0, 3])
+def test_no_arrays_or_unequal_ones_raise(join, count):
+    def f(m, n):
+        parts = [m[:, :i] for i in range(n)]
+        return join(parts)
+
+    raises_alike(ValueError, f, M, count)
+
+
+def changed_in_the_next_iteration(x, n):
+    items = []
+    for _ in range(n):
+        x += 1
+        items.append(x[1:])
+    return np.array(items)
+
+
+def changed_after_a_swap(x, n):
+    items, old, new = [], x.copy(), x.copy()
+    for _ in range(n):
+        new[:] = old + 1
+        old, new = new, old
+        items.append(old)
+    return np.array(items)
+
+
+def changed_through_the_list(x, n):
+    items = [x * i for i in range(n)]
+    for item in items:
+        item[0] = 0
+    return items
+
+
+def arranged_as_blocks(x, n):
+    return np.block([x * i for i in range(n)])
+
+
+def row_changed_later(x, n):
+    items = []
+    for i in range(n):
+        row = [i, i]
+        items.append(row)
+        row[0] = 7
+    return items
+
+
+def row_changed_through_the_list(x, n):
+    items = [[i, i] for i in range(n)]
+    items[0][0] = 7
+    return items
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        changed_in_the_next_iteration,
+        changed_after_a_swap,
+        changed_through_the_list,
+        arranged_as_blocks,
+        row_changed_later,
+        row_changed_through_the_list,
+    ],
+)
+def test_refusals(function):
+    with pytest.raises(docc.CompileError, match="list"):
+        docc.program(function)(M.copy(), 4)
