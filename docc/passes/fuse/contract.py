@@ -9,7 +9,7 @@ from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import Name, effects, names_in
 from docc.sdfg.expr import ONE, Const, Expr, Load, Var, split_linear
-from docc.sdfg.traverse import map_bodies, map_expressions, map_loads, updated
+from docc.sdfg.traverse import map_bodies, map_expressions, map_loads, rewrite_nodes, updated
 from docc.sdfg.types import Array
 
 
@@ -56,10 +56,19 @@ def _is_placeholder(node: n.Node) -> bool:
     return isinstance(node, n.Assign) and node.target is node.value and not node.combine
 
 
-def _with_loads(body: n.Body, array: Array, change: Callable[[Load], Expr]) -> n.Body:
-    return map_expressions(
+def _moved(body: n.Body, array: Array, home: Var | Array, change: Callable[[Load], Expr]) -> n.Body:
+    """The body with the array's elements, and the reductions into it, in their new home."""
+
+    def follow(node: n.Node) -> list[n.Node] | None:
+        if not isinstance(node, n.Map) or all(r.target != array for r in node.reductions):
+            return None
+        moved = (n.Reduction(home, r.combine) if r.target == array else r for r in node.reductions)
+        return [updated(node, reductions=tuple(dict.fromkeys(moved)))]
+
+    body = map_expressions(
         body, lambda e: map_loads(e, lambda load: change(load) if load.array == array else load)
     )
+    return rewrite_nodes(body, follow)
 
 
 def _as_scalar(allocation: n.Allocate, users: n.Body, context: Context) -> n.Body:
@@ -70,8 +79,8 @@ def _as_scalar(allocation: n.Allocate, users: n.Body, context: Context) -> n.Bod
     written_first = isinstance(first, n.Assign) and array not in effects(first).reads
     value = variable if written_first else ops.number(0, array.type)
     context.did(allocation, f"{array} is held in a scalar")
-    return n.Assign(variable, value, position=allocation.position), *_with_loads(
-        users, array, lambda _: variable
+    return n.Assign(variable, value, position=allocation.position), *_moved(
+        users, array, variable, lambda _: variable
     )
 
 
@@ -97,6 +106,6 @@ def _sunk(
             smaller = updated(array, order=order)
             in_place.add(smaller)
             shape = allocation.shape[:axis] + allocation.shape[axis + 1 :]
-            body = _with_loads(loop.body, array, partial(_without_axis, smaller, axis))
+            body = _moved(loop.body, array, smaller, partial(_without_axis, smaller, axis))
             return updated(loop, body=(updated(allocation, array=smaller, shape=shape), *body))
     return None

@@ -56,9 +56,8 @@ def _aligned(first: n.Map, second: n.Map) -> n.Map:
     ours, theirs = perfect_nest(first), perfect_nest(second)
     if len(theirs) < 2 or any(not isinstance(loop, n.Map) or loop.reductions for loop in theirs):
         return second
-    if any(
-        loop.index in (other.stop - other.start).variables for loop in theirs for other in theirs
-    ):
+    bounds = frozenset().union(*(loop.start.variables | loop.stop.variables for loop in theirs))
+    if any(loop.index in bounds for loop in theirs):
         return second
     written = {a.array: a.subscripts for a in accesses(ours[-1].body) if a.writes and a.subscripts}
     by_index = {loop.index: loop for loop in theirs}

@@ -7,15 +7,17 @@ which raises at the right place after the right writes.
 
 from collections.abc import Iterator
 
+from docc.analysis.aliasing import Aliasing
 from docc.analysis.cost import expression_cost
 from docc.analysis.facts import Facts
 from docc.analysis.parallelism import Obstacle, independence
+from docc.analysis.scopes import defined_in
 from docc.passes.base import Context, map_bodies_with_facts, with_body
 from docc.passes.loops import cold_copy, duplicate
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import Name, effects, inputs, own_effects
-from docc.sdfg.expr import FALSE, ONE, Expr, Var, is_op
+from docc.sdfg.expr import FALSE, ONE, Var, is_op
 from docc.sdfg.traverse import map_bodies, rewrite_nodes, walk
 from docc.sdfg.types import INT64, Array
 
@@ -47,8 +49,12 @@ def _split(loop: n.Loop, facts: Facts, context: Context) -> n.Body | None:
     # A scatter gains too little from being a map to pay for this.
     if isinstance(reductions, Obstacle) or any(isinstance(r.target, Array) for r in reductions):
         return None
-    needed = _needed_by_checks(loop)
-    if not aliasing.overlapping(effects(loop).changes - private).isdisjoint(needed):
+    if any(_would_leave_unset(node, private) for node in nodes if isinstance(node, n.Branch)):
+        context.declined(loop, "a failed check would leave a view or a size unset")
+        return None
+    needed = _needed_by_checks(loop, aliasing)
+    changed = effects(loop).changes | aliasing.roots(effects(loop).writes)
+    if not aliasing.overlapping(changed - private).isdisjoint(needed):
         context.declined(loop, "its checks depend on what it writes")
         return None
 
@@ -63,7 +69,7 @@ def _split(loop: n.Loop, facts: Facts, context: Context) -> n.Body | None:
         again = n.Branch(ops.truth(failed), (*original, surely), position=at)
         return start, *_noting((loop,), failed), again
 
-    [slim] = rewrite_nodes((loop,), lambda node: [] if _is_idle(node, needed) else None)
+    [slim] = rewrite_nodes((loop,), lambda node: [] if _is_idle(node, needed, aliasing) else None)
     if any(expression_cost(e) > _DEAREST_VALIDATED for node in walk((slim,)) for e in inputs(node)):
         context.declined(loop, "its checks would cost too much to run beforehand")
         return None
@@ -72,27 +78,36 @@ def _split(loop: n.Loop, facts: Facts, context: Context) -> n.Body | None:
     return start, *validation, n.Branch(ops.truth(failed), original, (unchecked,), position=at)
 
 
-def _needed_by_checks(loop: n.Loop) -> set[Name]:
+def _would_leave_unset(branch: n.Branch, private: frozenset[Name]) -> bool:
+    """Whether skipping the rest of an arm could skip what later addresses are made of."""
+    merged = defined_in(branch.then) & defined_in(branch.otherwise) & private
+    return any(isinstance(name, Array) or name.type.is_integer for name in merged) and any(
+        isinstance(node, n.Check) and _is_relied_on(node) for node in walk((branch,))
+    )
+
+
+def _needed_by_checks(loop: n.Loop, aliasing: Aliasing) -> set[Name]:
     """All that decides whether a check in the loop fails."""
     needed: set[Name] = set()
     while True:
         size = len(needed)
         for node in walk((loop,)):
-            if isinstance(node, n.Check) or not _is_idle(node, needed):
-                needed |= own_effects(node).reads
+            if isinstance(node, n.Check) or not _is_idle(node, needed, aliasing):
+                needed |= own_effects(node).reads | own_effects(node).writes
         if len(needed) == size:
             return needed
 
 
-def _is_idle(node: n.Node, needed: set[Name]) -> bool:
+def _is_idle(node: n.Node, needed: set[Name], aliasing: Aliasing) -> bool:
     done = effects(node)
-    return not done.interrupts and done.changes.isdisjoint(needed)
+    return not done.interrupts and not aliasing.disturbs(done, frozenset(needed))
 
 
-def _may_guard_memory(condition: Expr) -> bool:
-    """Whether later subscripts may rely on a condition: range facts come from comparing ints."""
-    return any(
-        is_op(part, *ops.COMPARISONS) and part.args[0].type.is_integer for part in condition.walk()
+def _is_relied_on(check: n.Check) -> bool:
+    """Whether later subscripts may rely on a check: range facts come from comparing ints."""
+    return check.exception.endswith(":OverflowError") or any(
+        is_op(part, *ops.COMPARISONS) and part.args[0].type.is_integer
+        for part in check.condition.walk()
     )
 
 
@@ -103,8 +118,7 @@ def _noting(body: n.Body, failed: Var) -> Iterator[n.Node]:
             yield map_bodies(node, lambda inner: _noting(inner, failed))
             continue
         at, flag = node.position, ops.cast(ops.negate(node.condition), INT64)
-        relied_on = _may_guard_memory(node.condition) or node.exception.endswith(":OverflowError")
-        if not relied_on or node is body[-1]:
+        if not _is_relied_on(node) or node is body[-1]:
             yield n.Assign(failed, flag, "bitwise_or", position=at)
         else:
             note = n.Assign(failed, ops.number(1, INT64), "bitwise_or", position=at)

@@ -58,9 +58,14 @@ def _profits(loop: n.Map) -> bool:
     accumulated = {r.target for r in loop.reductions if isinstance(r.target, Array)}
     shares = reduces = False
     for node in inner:
-        for access in accesses(node.body):
+        found = list(accesses(node.body))
+        for access in found:
             used = frozenset().union(*map(names_in, access.subscripts or ()))
-            if access.array in accumulated and not varying.isdisjoint(used):
+            chosen = access.conditions and any(
+                other.array == access.array and other.subscripts != access.subscripts
+                for other in found
+            )
+            if access.array in accumulated and (chosen or not varying.isdisjoint(used)):
                 return False  # Iterations in step would collide across vector lanes.
             shares |= node.index in used and varying.isdisjoint(used)
             reduces |= bool(access.combine or node.reductions)
