@@ -23,7 +23,10 @@ def sources_of(node: n.Node) -> dict[Array, list[Array]]:
         return {binding.target: [binding.origin.array] for binding in node.bindings}
     viewed = isinstance(node, n.Call) and node.returns_views
     passed = [view.element.array for view in views_of(node)] if viewed else []
-    return dict.fromkeys(effects(node).rebinds, passed)
+    results = effects(node).rebinds
+    if isinstance(node, n.Call) and node.is_procedure and len(results) > 1:
+        passed += results  # A helper may return one new array twice.
+    return dict.fromkeys(results, passed)
 
 
 class Aliasing:

@@ -73,3 +73,19 @@ def test_validation_sees_what_is_written_through_a_view():
             out[i] = x[t[0]]
 
     raises_alike(IndexError, f, np.array([1, 2, 3, 9]), rng.random(9), np.zeros(4))
+
+
+def one_array_twice(depth):
+    if depth == 0:
+        made = np.arange(9.0)
+        return made, made
+    return one_array_twice(depth - 1)
+
+
+def test_two_results_of_a_recursive_helper_may_be_one_array():
+    def f(depth):
+        first, second = one_array_twice(depth)
+        first[1:] = second[:-1]
+        return second.sum()
+
+    agrees(f, 2)
