@@ -97,16 +97,12 @@ def label(group):
     return group[0].lstrip("(").partition("(")[0][:32]
 
 
+@pytest.mark.parametrize(
+    "target", [t if t == "openmp" else pytest.param(t, marks=pytest.mark.slow) for t in TARGETS]
+)
 @pytest.mark.parametrize("batch", BATCHES, ids=lambda batch: " ".join(map(label, batch)))
-def test_samples_agree_with_numpy(batch):
-    check(batch, "openmp")
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("group", GROUPS, ids=label)
-def test_each_entry_alone(group, target):
-    check([group], target)
+def test_samples_agree_with_numpy(batch, target):
+    check(batch, target)
 
 
 def as_dtype(dtype):
