@@ -145,6 +145,10 @@ complex<T> power(complex<T> base, complex<T> exponent) {
     }
     return exponent.re < 0 ? one / result : result;
   }
+  if constexpr (sizeof(T) == 4) {  // In single precision, as NumPy does: the rounding shows.
+    using Single = _Complex float;
+    return bit_cast<complex<T>>(__builtin_cpowf(bit_cast<Single>(base), bit_cast<Single>(exponent)));
+  }
   using C99 = _Complex double;
   const C99 result = __builtin_cpow(bit_cast<C99>(complex128(base)), bit_cast<C99>(complex128(exponent)));
   return complex<T>(bit_cast<complex128>(result));
