@@ -208,7 +208,8 @@ class Facts:
                     if self.innermost(terms_of(fact)[0]) is expr:
                         limit = self.range_of(fact - expr * weight, depth - 1)[1] // abs(weight)
                         found.append((-limit, high) if is_lower else (low, limit))
-        return max([low, *(r[0] for r in found)]), min([high, *(r[1] for r in found)])
+        tight = max([low, *(r[0] for r in found)]), min([high, *(r[1] for r in found)])
+        return tight if tight[0] <= tight[1] else (low, high)  # Facts contradict in dead code.
 
     def simplify(self, expr: Expr) -> Expr:
         """Decide the comparisons, minima and maxima that these facts decide."""

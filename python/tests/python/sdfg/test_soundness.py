@@ -119,3 +119,10 @@ def test_facts_claim_only_what_holds(random):
             values = evaluate(value)[holds]
             assert not facts.proves(ops.less(int(values.min()), value)), (facts.conditions, value)
             assert not facts.proves(ops.less(value, int(values.max()))), (facts.conditions, value)
+
+
+def test_contradictory_facts_leave_ranges_usable():
+    i, _, n = VARIABLES
+    facts = Facts().given(ops.less(0, n), ops.less(n, 1))
+    low, high = facts.range_of(ops.floor_divide(i, n))
+    assert low <= high
