@@ -1,0 +1,5 @@
+import sys
+
+from docc.tools.cli import main
+
+sys.exit(main())
