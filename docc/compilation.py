@@ -6,10 +6,11 @@ from pathlib import Path
 
 from docc import frontend, targets
 from docc.entry import Entry
-from docc.options import switched_on
+from docc.options import Options, switched_on
 from docc.passes.stages import PARSED
 from docc.pipeline import Driver, Statistics
 from docc.runtime import bridge, cache
+from docc.runtime.overload import Library
 from docc.sdfg import StructuredSDFG
 
 
@@ -34,6 +35,20 @@ def _optimise(entry: Entry, dump_folder: Path | None, statistics: Statistics) ->
 def add_dumps(entry: Entry) -> None:
     """Write the dumps of an entry that is built already."""
     _optimise(entry, entry.folder, Statistics())
+
+
+def build_sdfg(
+    sdfg: StructuredSDFG, options: Options, folder: Path, stem: str, symbol: str
+) -> Library:
+    """Print and compile a scheduled SDFG in an existing folder, outside the cache. A process
+    can load a path only once, so each library that it is to run needs a folder of its own."""
+    target = targets.find(options.target)
+    sources = target.emit(sdfg, stem, symbol, options)
+    library = Library(folder, stem, symbol, sources.result_capacity, sources.bounded_work)
+    (folder / f"{stem}.h").write_text(sources.header, encoding="utf-8")
+    (folder / f"{stem}.cpp").write_text(sources.code, encoding="utf-8")
+    target.build(folder / f"{stem}.cpp", library.path, options)
+    return library
 
 
 def build(entry: Entry) -> None:

@@ -5,10 +5,11 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
-from docc.errors import CompileError, InternalError
+from docc.errors import CompileError, InternalError, suggestion
 from docc.options import Options
-from docc.passes.base import Context, Pass, Remark, Repeat, Stage
+from docc.passes.base import Context, Pass, Remark, Repeat, Stage, is_required
 from docc.passes.stages import PARSED
 from docc.sdfg import StructuredSDFG
 from docc.sdfg.depth import deep_recursion
@@ -19,6 +20,40 @@ from docc.sdfg.verify import verify
 MAX_ITERATIONS = 12
 #: Is given each stage's name and result.
 Observer = Callable[[str, StructuredSDFG], None]
+
+
+class Change(NamedTuple):
+    """One application of a pass that changed something."""
+
+    stage: Stage
+    step: Pass
+    #: The whole SDFG after it, with its procedures.
+    result: StructuredSDFG
+
+
+def stages_after(stages: Sequence[Stage], name: str) -> Sequence[Stage]:
+    """What is left to do for the dump of this stage."""
+    names = [PARSED, *(stage.name for stage in stages)]
+    if name not in names:
+        raise ValueError(f"unknown stage {name!r}. {suggestion(name, names)}")
+    return stages[names.index(name) :]
+
+
+def named_passes(stages: Sequence[Stage], names: Sequence[str]) -> Stage:
+    """A stage that runs these passes of a pipeline, once each."""
+    known = {step.__name__: step for stage in stages for step in stage.passes}
+    for name in names:
+        if name not in known:
+            raise ValueError(f"unknown pass {name!r}. {suggestion(name, known)}")
+    return Stage("+".join(names), [known[name] for name in names])
+
+
+def finishing_stage(stages: Sequence[Stage], last: Change | None = None) -> Stage:
+    """The least that makes an SDFG printable: a parsed one, or the result of a change."""
+    left = [(stage, step) for stage in stages for step in stage.passes]
+    if last:
+        left = left[left.index((last.stage, last.step)) + 1 :]
+    return Stage("finish", [step for _, step in left if is_required(step)])
 
 
 class Statistics:
@@ -53,20 +88,34 @@ class Driver:
     def __init__(
         self, parsed: StructuredSDFG, options: Options, statistics: Statistics | None = None
     ) -> None:
-        self.context = Context(parsed, options, Namer.avoiding(parsed))
+        self.context = Context(parsed, options, Namer.avoiding(parsed), origin=parsed)
         self.statistics = statistics or Statistics()
         #: What each pass had to say, under its name.
         self.remarks: dict[tuple[str, Remark], None] = {}
+        self._changed: Callable[[Stage, Pass], None] = lambda stage, step: None
 
     def run(
-        self, stages: Sequence[Stage], observe: Observer = lambda name, sdfg: None
+        self,
+        stages: Sequence[Stage],
+        observe: Observer = lambda name, sdfg: None,
+        on_change: Callable[[Change], None] | None = None,
     ) -> StructuredSDFG:
         procedures = [
             Driver(procedure, self.context.options, self.statistics)
             for procedure in self.context.sdfg.procedures
         ]
+
+        def whole() -> StructuredSDFG:
+            current = (driver.context.sdfg for driver in procedures)
+            main = self.context.sdfg
+            return updated(main, procedures=same_items(current, main.procedures))
+
+        for driver in procedures:
+            driver.context.origin = None
         with deep_recursion():
             for driver in (self, *procedures):
+                if on_change:
+                    driver._changed = lambda stage, step: on_change(Change(stage, step, whole()))
                 with driver._blaming("the frontend"):
                     verify(driver.context.sdfg)
             result = self.context.sdfg
@@ -75,10 +124,7 @@ class Driver:
                 for driver in (*procedures, self):
                     driver._run_stage(stage)
                     self.remarks.update(driver.remarks)
-                current = (driver.context.sdfg for driver in procedures)
-                result = updated(
-                    self.context.sdfg, procedures=same_items(current, result.procedures)
-                )
+                result = whole()
                 observe(stage.name, result)
         return result
 
@@ -108,9 +154,11 @@ class Driver:
             result = step(before.sdfg, before)
             if result is not before.sdfg:
                 verify(result)
-                self.context = Context(result, before.options, before.names)
+                self.context = Context(result, before.options, before.names, origin=before.origin)
         self.remarks.update(dict.fromkeys((step.__name__, remark) for remark in before.remarks))
         before.remarks.clear()
+        if result is not before.sdfg:
+            self._changed(stage, step)
         return result is not before.sdfg
 
     @contextmanager

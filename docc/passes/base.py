@@ -37,6 +37,8 @@ class Context:
     options: Options
     names: Namer
     remarks: list[Remark] = field(default_factory=list)
+    #: What the pipeline began with. None in a recursive helper.
+    origin: StructuredSDFG | None = None
 
     @cached_property
     def aliasing(self) -> Aliasing:
@@ -75,6 +77,17 @@ class Context:
 Pass = Callable[[StructuredSDFG, Context], StructuredSDFG]
 
 
+def required(step: Pass) -> Pass:
+    """Marks a pass without which the printed code would be missing or wrong. Any others may be
+    left out: `docc.verify` follows a part of the pipeline with only the required ones."""
+    vars(step)["required"] = True
+    return step
+
+
+def is_required(step: Pass) -> bool:
+    return getattr(step, "required", False)
+
+
 @dataclass(frozen=True)
 class Repeat:
     """Passes that run in turn until none of them changes anything."""
@@ -89,6 +102,11 @@ class Stage:
 
     name: str
     steps: Sequence[Pass | Repeat]
+
+    @property
+    def passes(self) -> list[Pass]:
+        groups = (step.passes if isinstance(step, Repeat) else [step] for step in self.steps)
+        return [step for group in groups for step in group]
 
 
 def with_body(sdfg: StructuredSDFG, body: Iterable[Node]) -> StructuredSDFG:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from docc.analysis.cost import stride_penalty
-from docc.passes.base import Context, with_body
+from docc.passes.base import Context, required, with_body
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import inputs
@@ -13,6 +13,7 @@ from docc.sdfg.traverse import rewrite_nodes, substitute, updated
 from docc.sdfg.types import BOOL, INT, INT64
 
 
+@required
 def expand_to_maps(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
     def rule(node: n.Node) -> n.Body | None:
         match node:
