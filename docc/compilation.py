@@ -6,6 +6,7 @@ from pathlib import Path
 
 from docc import frontend, targets
 from docc.entry import Entry
+from docc.manifest import Manifest, Recorder
 from docc.options import Options, switched_on
 from docc.passes.stages import PARSED
 from docc.pipeline import Driver, Statistics
@@ -19,22 +20,23 @@ def parse(entry: Entry) -> StructuredSDFG:
     return frontend.parse(entry.signature, entry.options, speculate)
 
 
-def _optimise(entry: Entry, dump_folder: Path | None, statistics: Statistics) -> StructuredSDFG:
+def _optimise(entry: Entry, recorder: Recorder | None, statistics: Statistics) -> StructuredSDFG:
     def dump(stage: str, sdfg: StructuredSDFG) -> None:
-        if dump_folder:
-            cache.write_file(dump_folder / f"{entry.stem}.{stage}.json", sdfg.to_json().encode())
-            cache.write_file(dump_folder / f"{entry.stem}.{stage}.dot", sdfg.to_dot().encode())
+        if recorder:
+            recorder.dump(stage, sdfg, driver)
 
     with statistics.timing(PARSED):
         parsed = parse(entry)
-    return Driver(parsed, entry.options, statistics).run(
-        targets.find(entry.options.target).stages(), dump
-    )
+    driver = Driver(parsed, entry.options, statistics)
+    return driver.run(targets.find(entry.options.target).stages(), dump)
 
 
 def add_dumps(entry: Entry) -> None:
     """Write the dumps of an entry that is built already."""
-    _optimise(entry, entry.folder, Statistics())
+    recorder, statistics = Recorder(Manifest.of(entry), entry.folder, entry.stem), Statistics()
+    recorder.keep_times()
+    _optimise(entry, recorder, statistics)
+    recorder.finish(statistics.seconds)
 
 
 def build_sdfg(
@@ -55,7 +57,8 @@ def build(entry: Entry) -> None:
     options, target, statistics = entry.options, targets.find(entry.options.target), Statistics()
     with ThreadPoolExecutor(1) as background, cache.staging_folder() as staged:
         second_unit = None if bridge.is_built() else background.submit(bridge.build)
-        sdfg = _optimise(entry, staged if options.debug_dump else None, statistics)
+        recorder = Recorder(Manifest.of(entry), staged, entry.stem) if options.debug_dump else None
+        sdfg = _optimise(entry, recorder, statistics)
         source, library = staged / f"{entry.stem}.cpp", staged / f"lib{entry.stem}.so"
         with statistics.timing("code generation"):
             sources = target.emit(sdfg, entry.stem, entry.symbol, options)
@@ -68,6 +71,8 @@ def build(entry: Entry) -> None:
             if second_unit:
                 second_unit.result()
         source.with_suffix(".sdfg").write_text(sdfg.to_json(), encoding="utf-8")
+        if recorder:
+            recorder.finish(statistics.seconds)
         cache.write_record(
             staged / entry.record_path.name,
             entry.key,
