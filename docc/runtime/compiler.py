@@ -1,9 +1,10 @@
 """Finding and running the C++ compiler."""
 
+import contextlib
 import functools
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from docc.errors import InternalError, ToolchainError
@@ -13,6 +14,9 @@ INCLUDE = PACKAGE / "codegen" / "include"
 _INSTALL = "Install the package g++ (apt install g++; dnf install gcc-c++), or name another in CXX."
 # Without nodelete, closing a library can unload OpenMP under its own spinning threads.
 _FLAGS = ("-std=c++17", "-shared", "-fPIC", "-fvisibility=hidden", "-pipe", "-w", "-Wl,-z,nodelete")
+DEFAULT_TIME_LIMIT = 600
+#: The system's `poll` takes milliseconds in 32 bits.
+_LONGEST_WAIT = 2e6
 
 
 def _which(program: str) -> str | None:
@@ -27,7 +31,10 @@ def _which(program: str) -> str | None:
 def command() -> tuple[str, ...]:
     """The compiler that `CXX` names, or else the first usual one on the path."""
     named = os.environ.get("CXX", "").strip()
-    words = [named] if _which(named) else shlex.split(named)
+    try:
+        words = [named] if _which(named) else shlex.split(named)
+    except ValueError:  # an unmatched quote, so it can only be a path
+        words = [named]
     for program in words[:1] or ["g++", "clang++", "c++"]:
         if path := _which(program):
             return (path, *words[1:])
@@ -53,26 +60,68 @@ def is_clang() -> bool:
 @functools.cache
 def _version(words: tuple[str, ...]) -> str:
     name = os.path.basename(os.path.realpath(words[-1]))
-    return name if "g++" in name or "clang" in name else _run([*words, "--version"])[1]
+    return name if "g++" in name or "clang" in name else run([*words, "--version"])[1]
 
 
-def _run(words: Sequence[str]) -> tuple[int, str]:
+def time_limit() -> float:
+    """The seconds that one run of a compiler may take."""
+    text = os.environ.get("DOCC_COMPILER_TIMEOUT", "").strip()
+    with contextlib.suppress(ValueError):
+        if (seconds := float(text or DEFAULT_TIME_LIMIT)) > 0:
+            return min(seconds, _LONGEST_WAIT)
+    raise ToolchainError(
+        f"DOCC_COMPILER_TIMEOUT is {text!r}", "Set it to a positive number of seconds."
+    )
+
+
+def run(
+    words: Sequence[str], hint: str = _INSTALL, environment: Mapping[str, str] | None = None
+) -> tuple[int, str]:
+    """Run any toolchain's compiler, without a shell; its status, and all that it printed.
+
+    At the time limit or on Ctrl-C it is ended, with all the processes that it has started.
+    `hint` says what to install if it cannot be started.
+    """
     import subprocess
 
+    seconds = time_limit()
     try:
-        done = subprocess.run(
+        process = subprocess.Popen(
             words,
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=environment,
             text=True,
             errors="replace",
-            check=False,
+            process_group=0,
         )
     except OSError as error:
-        raise ToolchainError(
-            f"the C++ compiler {words[0]} could not be run: {error}", _INSTALL
-        ) from None
-    return done.returncode, done.stdout + done.stderr
+        raise ToolchainError(f"the compiler {words[0]} could not be run: {error}", hint) from None
+    with process:
+        try:
+            output, _ = process.communicate(timeout=seconds)
+        except BaseException as error:
+            _end_group(process.pid)
+            if not isinstance(error, subprocess.TimeoutExpired):
+                raise
+            raise ToolchainError(
+                f"the compiler {words[0]} was stopped after {seconds:g} seconds",
+                "If it is slow and not stuck, set DOCC_COMPILER_TIMEOUT to more seconds.",
+            ) from None
+    return process.returncode, output
+
+
+def _end_group(leader: int) -> None:
+    import signal
+    import time
+
+    with contextlib.suppress(ProcessLookupError):
+        try:
+            os.killpg(leader, signal.SIGTERM)  # lets a driver remove its temporary files
+            time.sleep(0.1)
+        finally:
+            os.killpg(leader, signal.SIGKILL)
 
 
 def build_library(
@@ -80,7 +129,7 @@ def build_library(
 ) -> None:
     def attempt(flags: Sequence[str], *more_libraries: str) -> tuple[int, str]:
         files = [f"-I{INCLUDE}", str(source), "-o", str(library)]
-        return _run([*command(), *_FLAGS, *flags, *files, *libraries, *more_libraries])
+        return run([*command(), *_FLAGS, *flags, *files, *libraries, *more_libraries])
 
     status, output = attempt(flags)
     if status and "-lomp" in output:
