@@ -40,11 +40,11 @@ def string_literal(text: str) -> str:
     def spell(byte: int) -> str:
         return chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\?' else f"\\{byte:03o}"
 
-    return (
-        '"'
-        + "".join(map(spell, text.encode(errors="surrogateescape"))).replace("\\042", '\\"')
-        + '"'
-    )
+    try:
+        encoded = text.encode(errors="surrogateescape")  # keeps the bytes of a file's name
+    except UnicodeEncodeError:
+        encoded = text.encode(errors="backslashreplace")
+    return '"' + "".join(map(spell, encoded)).replace("\\042", '\\"') + '"'
 
 
 def comment(text: str) -> str:
@@ -64,7 +64,7 @@ class Identifiers:
         plain = "".join(
             c if c.isascii() and (c.isalnum() or c == "_") else f"u{ord(c):04x}" for c in hint
         )
-        if _MACRO_OR_TYPE.match(plain) or plain[0].isdigit():
+        if _MACRO_OR_TYPE.match(plain) or not plain[:1].isalpha():
             plain = f"v{plain}_" if plain.endswith("_t") else f"v{plain}"
         return self._namer.fresh(plain)
 

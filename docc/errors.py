@@ -1,6 +1,7 @@
 """The errors and warnings that docc itself raises."""
 
 import linecache
+import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -16,6 +17,9 @@ class Position(NamedTuple):
         return f"{self.file}:{self.line}"
 
     def source_line(self) -> str:
+        # A position from a stored SDFG may name a device or a pipe, which has no end.
+        if self.file not in linecache.cache and not os.path.isfile(self.file):
+            return ""
         return linecache.getline(self.file, self.line).rstrip()
 
 
@@ -72,3 +76,10 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     choices = sorted(known)
     nearest = difflib.get_close_matches(name, choices, n=1, cutoff=0.5)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices)}."
+
+
+def printable(text: str) -> str:
+    """Text on one line, with escapes for what would steer a terminal or cannot be encoded."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

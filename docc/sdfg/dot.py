@@ -1,12 +1,15 @@
 """An SDFG as a Graphviz drawing."""
 
 import itertools
+import re
+import subprocess
 import textwrap
 from collections.abc import Iterator, Sequence
 
 import graphviz
 
 from docc import literals
+from docc.errors import printable
 from docc.sdfg import nodes as n
 from docc.sdfg.dataflow import AccessNode, State, blocks
 from docc.sdfg.expr import Load, Var
@@ -15,6 +18,9 @@ from docc.sdfg.text import declaration, headline, show
 from docc.sdfg.types import Array
 
 _LABEL_WIDTH = 56
+#: Graphviz refuses a string of more than 16 kB.
+_LABEL_LINES = 40
+_DRAWING_SECONDS = 60
 _MAP_COLOUR = "#d9ead3"
 _CONTROL_EDGE = {"color": "#1f5fa8", "penwidth": "1.6"}
 
@@ -37,9 +43,33 @@ def to_dot(sdfg: StructuredSDFG) -> str:
     return source
 
 
-def _label(*lines: str, end: str = "\\n") -> str:
-    wrapped = [part for line in lines for part in textwrap.wrap(line, _LABEL_WIDTH)]
-    return str(graphviz.nohtml("".join(graphviz.escape(line) + end for line in wrapped)))
+class DrawingError(Exception):
+    """Graphviz's `dot` is missing, failed or took too long."""
+
+
+def to_svg(dot: str) -> str:
+    """A drawing from `to_dot` as an `<svg>` element. `graphviz.pipe` has no time limit."""
+    try:
+        done = subprocess.run(
+            ["dot", "-Tsvg"], input=dot.encode(), capture_output=True, timeout=_DRAWING_SECONDS
+        )
+    except OSError:
+        raise DrawingError("the program `dot` was not found; install Graphviz") from None
+    except subprocess.TimeoutExpired:
+        raise DrawingError(f"`dot` took more than {_DRAWING_SECONDS} seconds") from None
+    _, start, rest = done.stdout.decode(errors="replace").partition("<svg")
+    if done.returncode or not start:
+        raise DrawingError(f"`dot` failed: {done.stderr.decode(errors='replace').strip()[:200]}")
+    return start + rest
+
+
+def _label(*lines: str) -> str:
+    wrapped = [part for line in lines for part in textwrap.wrap(printable(line), _LABEL_WIDTH)]
+    if len(wrapped) > _LABEL_LINES:
+        wrapped[_LABEL_LINES:] = ["..."]
+    # Graphviz reads `&lt;` as an entity even in a plain label.
+    escaped = (graphviz.escape(re.sub(r"&(?=\S)", "&amp;", line)) for line in wrapped)
+    return str(graphviz.nohtml("".join(line + "\\n" for line in escaped)))
 
 
 #: A node that control leaves, and the attributes of the edge that leaves it.

@@ -1,29 +1,20 @@
 """The JSON form of an SDFG. `docs/architecture.md` describes the format.
 
 Expressions and arrays stand once, in tables, and nodes refer to them by number: 3, and "@3".
+`docc.sdfg.loader` reads it back.
 """
 
 import dataclasses
 import json
-import types
-import typing
-from functools import cache
 from typing import Any
 
 from docc.errors import Position
-from docc.sdfg import nodes
 from docc.sdfg.expr import Affine, Const, Expr, Load, Op, Var
 from docc.sdfg.structured import StructuredSDFG
-from docc.sdfg.types import TYPES, Array, ScalarType
+from docc.sdfg.types import Array, ScalarType
 
 FORMAT = "docc-sdfg"
 FORMAT_VERSION = 1
-
-_KINDS: dict[str, Any] = {
-    name: kind
-    for name, kind in {**vars(nodes), "StructuredSDFG": StructuredSDFG, "Array": Array}.items()
-    if isinstance(kind, type) and dataclasses.is_dataclass(kind)
-}
 
 
 class FormatError(ValueError):
@@ -44,20 +35,6 @@ def dumps(sdfg: StructuredSDFG) -> str:
         f'"expressions": {table(writer.rows)},\n'
         f'"sdfg": {json.dumps(tree, indent=1)}}}\n'
     )
-
-
-def loads(text: str) -> StructuredSDFG:
-    try:
-        document = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise FormatError(f"not JSON: {error}") from None
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise FormatError(f"format: expected {FORMAT!r}")
-    version = document.get("format_version")
-    if version != FORMAT_VERSION:
-        raise FormatError(f"format_version: this docc reads {FORMAT_VERSION}, not {version!r}")
-    sdfg: StructuredSDFG = _Reader(document).value(document.get("sdfg"), StructuredSDFG, "sdfg")
-    return sdfg
 
 
 class _Writer:
@@ -108,101 +85,3 @@ class _Writer:
             self.numbers[expr] = len(self.rows)
             self.rows.append(row)
         return self.numbers[expr]
-
-
-@cache
-def _field_types(kind: Any) -> dict[str, Any]:
-    return typing.get_type_hints(kind)
-
-
-class _Reader:
-    def __init__(self, document: dict[str, Any]) -> None:
-        self.files = self.value(document.get("files"), tuple[str, ...], "files")
-        self.expressions: list[Expr] = []
-        self.arrays: dict[str, Array] = {}
-        for i, row in enumerate(self.value(document.get("arrays"), list, "arrays")):
-            self.arrays[f"@{i}"] = self.record(row, Array, f"arrays[{i}]")
-        for i, row in enumerate(self.value(document.get("expressions"), list, "expressions")):
-            self.expressions.append(self.expression(row, f"expressions[{i}]"))
-
-    def value(self, data: Any, expected: Any, path: str) -> Any:
-        if typing.get_origin(expected) is tuple:
-            item_type = typing.get_args(expected)[0]
-            items = enumerate(self.value(data, list, path))
-            return tuple(self.value(item, item_type, f"{path}[{i}]") for i, item in items)
-        is_union = isinstance(expected, types.UnionType) or typing.get_origin(expected)
-        choices = typing.get_args(expected) if is_union else (expected,)
-        if type(data) in choices:
-            return data
-        if isinstance(data, dict):
-            return self.record(data, choices, path)
-        found = self.reference(data, choices)
-        if found is None or not isinstance(found, choices):
-            wanted = " or ".join(choice.__name__ for choice in choices)
-            raise FormatError(f"{path}: expected {wanted}, found {str(data)[:40]!r}")
-        return found
-
-    def reference(self, data: Any, choices: tuple[type, ...]) -> Any:
-        """What a number or a string stands for, or None."""
-        if type(data) is int:
-            return self.expressions[data] if 0 <= data < len(self.expressions) else None
-        if isinstance(data, str) and Array in choices:
-            return self.arrays.get(data)
-        if isinstance(data, str) and Position in choices:
-            try:
-                file, line, column = map(int, data.split(":"))
-                return Position(self.files[file], line, column)
-            except (ValueError, IndexError):
-                return None
-        return TYPES.get(data) if isinstance(data, str) else None
-
-    def record(self, data: Any, expected: Any, path: str) -> Any:
-        kind = _KINDS.get(self.value(self.value(data, dict, path).get("kind"), str, f"{path}.kind"))
-        if kind is None or not issubclass(kind, expected):
-            raise FormatError(f"{path}.kind: {data['kind']!r} cannot stand here")
-        field_types = _field_types(kind)
-        for name in data.keys() - field_types.keys() - {"kind"}:
-            raise FormatError(f"{path}.{name}: {data['kind']} has no such field")
-        values = {}
-        for field in dataclasses.fields(kind):
-            where = f"{path}.{field.name}"
-            if field.name in data:
-                values[field.name] = self.value(data[field.name], field_types[field.name], where)
-            elif field.default is dataclasses.MISSING:
-                raise FormatError(f"{where}: missing")
-        return kind(**values)
-
-    def expression(self, data: Any, path: str) -> Expr:
-        row = self.value(data, dict, path)
-
-        def field(name: str, expected: Any, default: Any = None) -> Any:
-            return self.value(row.get(name, default), expected, f"{path}.{name}")
-
-        scalar, args = field("type", ScalarType), field("args", tuple[Expr, ...], [])
-        match row.get("kind"):
-            case "Const":
-                return Const(_parse_number(field("value", str), scalar, f"{path}.value"), scalar)
-            case "Var":
-                bounds = field("range", tuple[int, ...], [])
-                if len(bounds) not in (0, 2):
-                    raise FormatError(f"{path}.range: expected two bounds")
-                return Var(field("name", str), scalar, bounds or None)
-            case "Op":
-                return Op(field("name", str), args, scalar)
-            case "Load":
-                return Load(field("array", Array), args)
-            case "Affine":
-                coefficients = field("coefficients", tuple[int, ...])
-                if len(coefficients) != len(args) or not args:
-                    raise FormatError(f"{path}.coefficients: expected one for each argument")
-                return Affine(args, coefficients, field("offset", int))
-        raise FormatError(f"{path}.kind: not a kind of expression")
-
-
-def _parse_number(text: str, scalar: ScalarType, path: str) -> Any:
-    try:
-        if scalar.kind == "b":
-            return {"True": True, "False": False}[text]
-        return {"f": float, "c": complex}.get(scalar.kind, int)(text)
-    except (KeyError, ValueError):
-        raise FormatError(f"{path}: {text[:40]!r} is not a {scalar}") from None

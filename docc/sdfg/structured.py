@@ -46,8 +46,9 @@ class StructuredSDFG:
             return dumps(self)
 
     @staticmethod
-    def from_json(text: str) -> StructuredSDFG:
-        from docc.sdfg.serialize import loads
+    def from_json(text: str | bytes) -> StructuredSDFG:
+        """Read what `to_json` wrote. Anything else raises a `ValueError` that names the field."""
+        from docc.sdfg.loader import loads
 
         with deep_recursion():
             return loads(text)
@@ -58,6 +59,15 @@ class StructuredSDFG:
 
         with deep_recursion():
             return to_dot(self)
+
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        """What Jupyter shows: the drawing, or the text form where there can be none."""
+        from docc.sdfg.dot import DrawingError, to_svg
+
+        try:
+            return {"image/svg+xml": to_svg(self.to_dot()), "text/plain": str(self)}
+        except DrawingError as error:
+            return {"text/plain": f"{self}\n\n# Not drawn: {error}"}
 
     def __str__(self) -> str:
         from docc.sdfg.text import to_text

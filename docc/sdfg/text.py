@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from docc.errors import printable
 from docc.sdfg import nodes as n
 from docc.sdfg.expr import INFIX, ONE, TRUE, Affine, Expr, Load, Op, Var
 from docc.sdfg.structured import StructuredSDFG
@@ -11,7 +12,8 @@ def to_text(sdfg: StructuredSDFG) -> str:
     lines = [f"sdfg {sdfg.name}({', '.join(map(declaration, sdfg.parameters))}):"]
     lines += [f"  assume {show(condition)}" for condition in sdfg.precondition]
     lines += ["  assume disjoint arguments"] * sdfg.assumes_disjoint
-    return "\n".join([*lines, *body_lines(sdfg.body, "  "), *map(to_text, sdfg.procedures)])
+    lines += body_lines(sdfg.body, "  ")
+    return "\n".join([*map(printable, lines), *map(to_text, sdfg.procedures)])
 
 
 def body_lines(body: n.Body, indent: str = "") -> Iterator[str]:

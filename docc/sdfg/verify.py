@@ -7,13 +7,16 @@ from docc.sdfg.ops import COMPARISONS
 from docc.sdfg.structured import StructuredSDFG
 from docc.sdfg.text import headline
 from docc.sdfg.traverse import bodies
-from docc.sdfg.types import INT, PY_BOOL
+from docc.sdfg.types import INT, PY_BOOL, ScalarType
 
 _SAME_TYPE = ("add", "subtract", "multiply", "divide", "minimum", "maximum", "negative")
 
 
 class VerificationError(Exception):
-    pass
+    def __init__(self, message: str, node: n.Node | None = None) -> None:
+        super().__init__(message)
+        #: The node at fault; None for the precondition.
+        self.node = node
 
 
 def verify(sdfg: StructuredSDFG) -> None:
@@ -32,7 +35,8 @@ class _Verifier:
     def body(self, body: n.Body, labels: frozenset[str]) -> None:
         for node in body:
             if problem := self.problem(node, labels):
-                raise VerificationError(f"{problem}, in `{headline(node)}` from {node.position}")
+                message = f"{problem}, in `{headline(node)}` from {node.position}"
+                raise VerificationError(message, node)
             if isinstance(node, n.Loop):
                 self.defined.add(node.index)
             for inner in bodies(node):
@@ -77,15 +81,20 @@ class _Verifier:
         for arg in expr.args:
             if problem := self.type_problem(arg):
                 return problem
-        types = [arg.type for arg in expr.args]
-        wanted = types
-        if isinstance(expr, Load | Affine):
-            wanted = [INT] * (expr.array.rank if isinstance(expr, Load) else len(types))
-        elif isinstance(expr, Op):
-            if expr.name == "select":
-                wanted = [PY_BOOL, expr.type, expr.type]
-            elif expr.name in ("and", "or", "not", *_SAME_TYPE):
-                wanted = [expr.type] * len(types)
-            elif expr.name in COMPARISONS:
-                wanted = [types[0]] * 2
+        types, wanted = [arg.type for arg in expr.args], operand_types(expr)
         return None if types == wanted else f"{expr!r} has operands {types}, not {wanted}"
+
+
+def operand_types(expr: Expr) -> list[ScalarType]:
+    """The types that an expression's operands must have, where there is a rule."""
+    types = [arg.type for arg in expr.args]
+    if isinstance(expr, Load | Affine):
+        return [INT] * (expr.array.rank if isinstance(expr, Load) else len(types))
+    if isinstance(expr, Op):
+        if expr.name == "select":
+            return [PY_BOOL, expr.type, expr.type]
+        if expr.name in ("and", "or", "not", *_SAME_TYPE):
+            return [expr.type] * len(types)
+        if expr.name in COMPARISONS:
+            return [types[0]] * 2
+    return types
