@@ -1,5 +1,7 @@
+import itertools
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from benchmarks.kernels import KERNELS
@@ -31,3 +33,22 @@ def test_a_kernel_leaves_something_to_compare(name):
 def test_half_of_the_kernels_are_in_each_style():
     styles = Counter(kernel.style for kernel in KERNELS.values())
     assert styles["array"] == styles["loops"] >= 15
+
+
+def resized(arguments, place, axis, change):
+    array = arguments[place]
+    longer = np.concatenate([array, array.max(axis, keepdims=True)], axis)
+    changed = longer.take(range(array.shape[axis] + change), axis)
+    return *arguments[:place], changed, *arguments[place + 1 :]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", KERNELS)
+def test_a_kernel_agrees_with_numpy_when_one_extent_is_off(name):
+    kernel = KERNELS[name]
+    for place, argument in enumerate(kernel.problem("tiny").arguments):
+        for axis, change in itertools.product(range(np.ndim(argument)), (-1, 1)):
+            agrees_on(
+                kernel.function,
+                lambda how=(place, axis, change): resized(kernel.problem("tiny").arguments, *how),
+            )

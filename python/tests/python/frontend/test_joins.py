@@ -5,6 +5,7 @@ import pytest
 
 import docc
 from docc.tools.comparison import Outcome, outcome_differences
+from support.agreement import agrees, raises_alike
 
 
 def none_then_array(m, n):
@@ -127,3 +128,24 @@ def test_every_trip_count(function):
             Outcome.of(f, (np.arange(12.0).reshape(4, 3), n)) for f in (function, program)
         )
         assert not list(outcome_differences(wanted, found)), n
+
+
+def mixed_in_a_loop(u, v, steps):
+    for _ in range(steps):
+        product = u * v
+        u, v = u + product, v - product
+    return u, v
+
+
+def swapped_in_a_loop(old, new, steps):
+    for _ in range(steps):
+        new[1:-1] = old[:-2] + old[2:]
+        old, new = new, old
+    return old
+
+
+@pytest.mark.parametrize("function", [mixed_in_a_loop, swapped_in_a_loop])
+def test_arrays_that_a_loop_carries_keep_their_own_sizes(function):
+    raises_alike(ValueError, function, np.ones(9), np.ones(5), 2)
+    agrees(function, np.ones(9), np.ones(5), 0)
+    agrees(function, np.ones(9), np.ones(9), 3)
