@@ -1,3 +1,4 @@
+import importlib
 import os
 
 import pytest
@@ -9,6 +10,11 @@ HARDWARE = ("cuda", "rocm", "ascend", "tenstorrent", "etsoc")
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run the long sweeps")
+    parser.addoption(
+        "--require-extras",
+        action="store_true",
+        help="fail, not skip, without the extra `ecosystem`",
+    )
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -36,6 +42,13 @@ def private_cache(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("DOCC_TMP", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def extra(pytestconfig):
+    """Imports a package of the extra `ecosystem`."""
+    required = pytestconfig.getoption("--require-extras")
+    return importlib.import_module if required else pytest.importorskip
 
 
 @pytest.fixture
