@@ -29,6 +29,7 @@ FORMAT_VERSION = 1
 SUFFIX = ".manifest"
 #: The endings of generated code, the main file's first.
 CODE_SUFFIXES = (".cpp", ".cu", ".hip", ".cce", ".h")
+_LAST_LINE = 10_000_000
 
 
 class ManifestError(ValueError):
@@ -101,6 +102,8 @@ class Manifest:
                 f"format_version: this docc reads {FORMAT_VERSION}, not {version!r:.20}"
             )
         manifest: Manifest = _typed(document, Manifest, "manifest")
+        if not all(0 < excerpt.first_line <= _LAST_LINE for excerpt in manifest.sources):
+            raise ManifestError("manifest.sources: first_line is not a line number")
         return manifest
 
     def vouches_for(self, name: str, content: bytes) -> bool:

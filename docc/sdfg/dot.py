@@ -4,12 +4,12 @@ import itertools
 import re
 import subprocess
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import graphviz
 
 from docc import literals
-from docc.errors import printable
+from docc.errors import Position, printable
 from docc.sdfg import nodes as n
 from docc.sdfg.dataflow import AccessNode, State, blocks
 from docc.sdfg.expr import Load, Var
@@ -23,9 +23,11 @@ _LABEL_LINES = 40
 _DRAWING_SECONDS = 60
 _MAP_COLOUR = "#d9ead3"
 _CONTROL_EDGE = {"color": "#1f5fa8", "penwidth": "1.6"}
+#: Names the SVG class of whatever comes from a place in the source.
+Marker = Callable[[Position], str]
 
 
-def to_dot(sdfg: StructuredSDFG) -> str:
+def to_dot(sdfg: StructuredSDFG, marker: Marker | None = None) -> str:
     graph = graphviz.Digraph("sdfg", graph_attr={"compound": "true", "ranksep": "0.2"})
     for kind in ("graph", "node", "edge"):
         graph.attr(kind, fontname="Helvetica", fontsize="11")
@@ -37,8 +39,9 @@ def to_dot(sdfg: StructuredSDFG) -> str:
         lines = [f"{part.name}({', '.join(map(declaration, part.parameters))})"]
         lines += [f"assume {show(condition)}" for condition in part.precondition]
         lines += ["assume disjoint arguments"] * part.assumes_disjoint
-        graph.node(entry, _label(*lines), shape="note")
-        _Drawing(graph, part, numbers).body(graph, part.body, [(entry, {})])
+        drawing = _Drawing(graph, part, numbers, marker)
+        graph.node(entry, _label(*lines), shape="note", **drawing.marks(part))
+        drawing.body(graph, part.body, [(entry, {})])
     source: str = graph.source
     return source
 
@@ -87,9 +90,13 @@ def _flat_nest(outer: n.Map) -> list[n.Map]:
 
 class _Drawing:
     def __init__(
-        self, root: graphviz.Digraph, sdfg: StructuredSDFG, numbers: Iterator[int]
+        self,
+        root: graphviz.Digraph,
+        sdfg: StructuredSDFG,
+        numbers: Iterator[int],
+        marker: Marker | None,
     ) -> None:
-        self.root = root
+        self.root, self.marker = root, marker
         self.arguments = set(sdfg.arrays)
         #: Loop indices and sizes label memlets, and would only clutter the states as nodes.
         self.hidden = set(sdfg.symbols) - {p for p in sdfg.parameters if isinstance(p, Var)}
@@ -100,13 +107,20 @@ class _Drawing:
     def name(self, prefix: str = "n") -> str:
         return f"{prefix}{next(self.numbers)}"
 
+    def marks(self, *nodes: n.Node | StructuredSDFG) -> dict[str, str]:
+        if not self.marker:
+            return {}
+        return {"class": " ".join(sorted({self.marker(node.position) for node in nodes}))}
+
     def connect(self, tails: list[_Tail], head: str, **attributes: str) -> None:
         for tail, own in tails:
             self.root.edge(tail, head, **{**_CONTROL_EDGE, **own, **attributes})
 
-    def step(self, graph: graphviz.Digraph, tails: list[_Tail], text: str, **style: str) -> str:
+    def step(
+        self, graph: graphviz.Digraph, tails: list[_Tail], node: n.Node, text: str, **style: str
+    ) -> str:
         name = self.name()
-        graph.node(name, _label(text), style="filled", **style)
+        graph.node(name, _label(text), style="filled", **style, **self.marks(node))
         self.connect(tails, name)
         return name
 
@@ -125,7 +139,8 @@ class _Drawing:
             case n.Loop() | n.While():
                 return self.loop(graph, node, tails)
             case n.Branch():
-                test = self.step(graph, tails, headline(node), shape="hexagon", fillcolor="#fff2cc")
+                look = {"shape": "hexagon", "fillcolor": "#fff2cc"}
+                test = self.step(graph, tails, node, headline(node), **look)
                 taken = self.body(graph, node.then, [(test, {"label": " true"})])
                 return taken + self.body(graph, node.otherwise, [(test, {"label": " false"})])
             case n.Block():
@@ -135,7 +150,7 @@ class _Drawing:
             case _:
                 bare = isinstance(node, n.Return) and node.value == n.Literal(literals.NONE)
                 text = "return" if bare else headline(node)
-                self.step(graph, tails, text, shape="box", fillcolor="#e8e8e8")
+                self.step(graph, tails, node, text, shape="box", fillcolor="#e8e8e8")
         return []
 
     def loop(
@@ -148,10 +163,10 @@ class _Drawing:
         scope = graphviz.Digraph(self.name("cluster_"))
         scope.attr(label="", style="rounded,dashed", color="#777777")
         shape = "trapezium" if is_map else "box"
-        entry = self.step(scope, tails, headline(loop), shape=shape, fillcolor=colour)
+        entry = self.step(scope, tails, loop, headline(loop), shape=shape, fillcolor=colour)
         ends = self.body(scope, loop.body, [(entry, {})])
         shape, text = ("invtrapezium", "end map") if is_map else ("box", "next")
-        end = self.step(scope, ends, text, shape=shape, fillcolor=colour)
+        end = self.step(scope, ends, loop, text, shape=shape, fillcolor=colour)
         if not is_map:
             self.connect([(end, {})], entry, constraint="false", style="dashed")
         graph.subgraph(scope)
@@ -188,9 +203,9 @@ class _Drawing:
         flow = state.graph()
         flow.remove_nodes_from([AccessNode(symbol, 0) for symbol in self.hidden])
         # An allocation shows as the declaration on the array's first access node.
-        declared: dict[Array, str] = {}
+        declared: dict[Array, n.Allocate] = {}
         for allocation in [node for node in state.nodes if isinstance(node, n.Allocate)]:
-            declared[allocation.array] = headline(allocation)
+            declared[allocation.array] = allocation
             (fresh,) = flow.successors(allocation)
             flow.remove_node(allocation)
             others = [v for v in flow if isinstance(v, AccessNode) and v.data == allocation.array]
@@ -208,7 +223,7 @@ class _Drawing:
         for node, name in names.items():
             scope.node(name, **self.appearance(node, declared))
         if maps:
-            look = {"style": "filled", "fillcolor": _MAP_COLOUR}
+            look = {"style": "filled", "fillcolor": _MAP_COLOUR, **self.marks(*maps)}
             scope.node(entry, _label(*map(headline, maps)), shape="trapezium", **look)
             scope.node(leave, "end map", shape="invtrapezium", **look)
             joined |= {entry: [False, False], leave: [False, False]}
@@ -238,14 +253,18 @@ class _Drawing:
                 edge(names[node], leave, style="dotted")
         return joined
 
-    def appearance(self, node: n.Node | AccessNode, declared: dict[Array, str]) -> dict[str, str]:
+    def appearance(
+        self, node: n.Node | AccessNode, declared: dict[Array, n.Allocate]
+    ) -> dict[str, str]:
         if isinstance(node, AccessNode):
-            text = declared.pop(node.data, "") if isinstance(node.data, Array) else ""
+            allocation = declared.pop(node.data, None) if isinstance(node.data, Array) else None
+            text = headline(allocation) if allocation else node.data.name
             width = "2" if node.data in self.arguments else "1"
-            look = {"label": _label(text or node.data.name), "shape": "ellipse", "penwidth": width}
+            look = {"label": _label(text), "shape": "ellipse", "penwidth": width}
+            look |= self.marks(allocation) if allocation else {}
         else:
             shape = "folder" if isinstance(node, n.LIBRARY_NODES) else "octagon"
-            look = {"label": _label(headline(node)), "shape": shape}
+            look = {"label": _label(headline(node)), "shape": shape, **self.marks(node)}
         return {**look, "style": "filled", "fillcolor": "white"}
 
 

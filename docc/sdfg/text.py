@@ -2,33 +2,40 @@
 
 from collections.abc import Iterable, Iterator
 
-from docc.errors import printable
+from docc.errors import Position, printable
 from docc.sdfg import nodes as n
 from docc.sdfg.expr import INFIX, ONE, TRUE, Affine, Expr, Load, Op, Var
 from docc.sdfg.structured import StructuredSDFG
 
 
 def to_text(sdfg: StructuredSDFG) -> str:
+    return "\n".join(text for text, _ in located_lines(sdfg))
+
+
+def located_lines(sdfg: StructuredSDFG) -> Iterator[tuple[str, Position]]:
+    """Each line of the text form, with the place in the source that it comes from."""
     lines = [f"sdfg {sdfg.name}({', '.join(map(declaration, sdfg.parameters))}):"]
     lines += [f"  assume {show(condition)}" for condition in sdfg.precondition]
     lines += ["  assume disjoint arguments"] * sdfg.assumes_disjoint
-    lines += body_lines(sdfg.body, "  ")
-    return "\n".join([*map(printable, lines), *map(to_text, sdfg.procedures)])
+    located = [*((line, sdfg.position) for line in lines), *_body_lines(sdfg.body, "  ")]
+    yield from ((printable(line), position) for line, position in located)
+    for procedure in sdfg.procedures:
+        yield from located_lines(procedure)
 
 
-def body_lines(body: n.Body, indent: str = "") -> Iterator[str]:
+def _body_lines(body: n.Body, indent: str) -> Iterator[tuple[str, Position]]:
     for node in body:
         if isinstance(node, n.Branch):
-            yield f"{indent}{headline(node)}:"
-            yield from body_lines(node.then, indent + "  ")
+            yield f"{indent}{headline(node)}:", node.position
+            yield from _body_lines(node.then, indent + "  ")
             if node.otherwise:
-                yield f"{indent}else:"
-                yield from body_lines(node.otherwise, indent + "  ")
+                yield f"{indent}else:", node.position
+                yield from _body_lines(node.otherwise, indent + "  ")
         elif isinstance(node, n.Loop | n.While | n.Block):
-            yield f"{indent}{headline(node)}:"
-            yield from body_lines(node.body, indent + "  ")
+            yield f"{indent}{headline(node)}:", node.position
+            yield from _body_lines(node.body, indent + "  ")
         else:
-            yield indent + headline(node)
+            yield indent + headline(node), node.position
 
 
 def show(expr: Expr) -> str:
