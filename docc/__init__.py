@@ -3,12 +3,24 @@
 import importlib
 from types import ModuleType
 
+from docc.debug_operations import device_assert, device_print, static_assert, static_print
 from docc.decorator import program
 from docc.errors import CompileError, DoccWarning
 from docc.markers import ConstExpr, prange
 
 __version__ = "0.1.0"
-__all__ = ["CompileError", "ConstExpr", "DoccWarning", "__version__", "prange", "program"]
+__all__ = [
+    "CompileError",
+    "ConstExpr",
+    "DoccWarning",
+    "__version__",
+    "device_assert",
+    "device_print",
+    "prange",
+    "program",
+    "static_assert",
+    "static_print",
+]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -1,6 +1,7 @@
 """The parts of Python's own statements that compiled code leaves to the interpreter."""
 
 import math
+import sys
 from typing import Any, NoReturn
 
 import numpy as np
@@ -21,8 +22,14 @@ def formatted(template: str, *values: Any) -> str:
     return template.format(*values)
 
 
-def raise_exception(kind: type[BaseException], /, *args: Any, **keywords: Any) -> NoReturn:
-    raise kind(*args, **keywords)
+def raise_at(place: str, kind: type[BaseException], /, *args: Any, **keywords: Any) -> NoReturn:
+    error = kind(*args, **keywords)
+    error.add_note(f"raised by compiled code at {place}")
+    raise error
+
+
+def print_to_stderr(*values: Any, **keywords: Any) -> None:
+    print(*values, file=sys.stderr, **keywords)
 
 
 def list_of(numpy_scalars: str, form: Any, *columns: Any) -> list[Any]:

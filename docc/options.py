@@ -15,6 +15,7 @@ class Options(NamedTuple):
     target: str = "openmp"
     math: str = "default"
     debug: bool | None = None
+    check_nan: bool = False
     debug_dump: bool = False
     debug_build: bool = False
     #: Zero stands for the number of processors.
@@ -46,8 +47,14 @@ def validated(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def resolve(given: Mapping[str, Any]) -> Options:
-    """Explicit options, over those of `DOCC_DEBUG`, over the defaults."""
-    return Options(**{**_debug_flags(os.environ.get("DOCC_DEBUG", "")), **given})
+    """Explicit options, over those of the environment, over the defaults."""
+    flags = _debug_flags(os.environ.get("DOCC_DEBUG", ""))
+    return Options(**{"debug_dump": bool(dump_path()), **flags, **given})
+
+
+def dump_path() -> str:
+    """The folder that gets a copy of each cache entry, or nothing."""
+    return os.path.expanduser(os.environ.get("DOCC_DUMP_PATH", ""))
 
 
 def _debug_flags(text: str) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from docc.analysis.facts import Facts
 from docc.analysis.speculation import Precondition, small
 from docc.errors import CompileError, NeedsSpecialisation, Position
 from docc.frontend.frames import Variant
+from docc.frontend.notes import Note
 from docc.library import growing
 from docc.library.iterables import DictView, Items
 from docc.library.values import (
@@ -37,7 +38,7 @@ from docc.sdfg.ranges import within
 from docc.sdfg.types import HANDLE, INT, Array
 
 _LARGEST_INLINE_EXPRESSION = 40
-_RUN_TIME_VALUES = (Expr, NdArray, Instance, Variant, GrowingList, Generator, Items, DictView, Text)
+RUN_TIME_VALUES = (Expr, NdArray, Instance, Variant, GrowingList, Generator, Items, DictView, Text)
 #: How many iterations in all are unrolled to keep a list's items apart: by choice, and by need.
 _UNROLLED_FOR_NUMBERS, _UNROLLED_AT_MOST = 8, 256
 
@@ -96,6 +97,7 @@ class Builder:
         self.position = Position()
         self.epoch = object()
         self.nodes: list[Node] = []
+        self.notes: list[Note] = []
         self.scope = Scope()
         self.precondition = Precondition(())
         #: The conditions of the enclosing branches that depend on the arguments alone.
@@ -265,7 +267,7 @@ class Builder:
             return make(recurse(value.start), recurse(value.stop), recurse(value.step))
         if isinstance(value, Expr) and value.type is not HANDLE:
             self._specialise_for(value)
-        elif not isinstance(value, _RUN_TIME_VALUES):
+        elif not isinstance(value, RUN_TIME_VALUES):
             return value
         raise CompileError(
             f"{what} must be known at compile time, "

@@ -353,11 +353,14 @@ class Expressions(Flow, ABC):
         return Closure(node, self.frame, defaults, keyword_defaults, serial)
 
     @abstractmethod
-    def prepare_call(self, node: ast.Call) -> tuple[Value, list[Value]]:
-        """Evaluate the function and the positional arguments."""
+    def prepare_call(self, function: Value, node: ast.Call) -> tuple[Value, list[Value]]:
+        """The function to call in the end, and the positional arguments."""
 
     def evaluate_Call(self, node: ast.Call) -> Value:
-        function, args = self.prepare_call(node)
+        return self.complete_call(self.evaluate(node.func), node)
+
+    def complete_call(self, function: Value, node: ast.Call) -> Value:
+        function, args = self.prepare_call(function, node)
         keywords: dict[str, Value] = {}
         for keyword in node.keywords:
             value = self.evaluate(keyword.value)

@@ -16,8 +16,8 @@ from docc.frontend.builder import Restart, Unreachable
 from docc.frontend.definitions import Definition, definition_of
 from docc.frontend.frames import UNBOUND, Closure, Frame, Join, Variant
 from docc.frontend.liveness import Liveness, assigned_names
-from docc.frontend.loops import Loops
-from docc.library import growing, host, lists, operators, records, table
+from docc.frontend.nan_checks import NanChecks
+from docc.library import growing, lists, operators, records, table
 from docc.library.conversions import literal
 from docc.library.ragged import JOINERS
 from docc.library.values import (
@@ -75,7 +75,7 @@ def _takes_arrays(key: Any) -> bool:
     return module.startswith(("numpy", "scipy"))
 
 
-class Interpreter(Loops):
+class Interpreter(NanChecks):
     depth = 0
 
     def call(self, function: Value, /, *args: Value, **keywords: Value) -> Value:
@@ -85,7 +85,8 @@ class Interpreter(Loops):
             return self.for_each_kind([function], lambda one: self.call(one, *args, **keywords))
         if isinstance(function, Method):
             return self.call(function.function, function.receiver, *args, **keywords)
-        if entry := function if isinstance(function, table.Entry) else table.lookup(function):
+        entry = function if isinstance(function, table.Entry) else table.lookup(function)
+        if entry := entry or self.debug_operation(function):
             return self._call_entry(entry, function, args, keywords)
         if isinstance(function, Closure):
             return self._inline(function, args, keywords)
@@ -99,8 +100,6 @@ class Interpreter(Loops):
             return records.construct(self, function, args, keywords)
         if isinstance(function, enum.EnumMeta) and len(args) == 1 and not keywords:
             return operators.at_compile_time(self, function, *args)
-        if function is print:
-            return self._print(args, keywords)
         if function is None or isinstance(function, Expr | NdArray):
             self.fail(TypeError, f"'{python_type(function).__name__}' object is not callable")
         raise CompileError(
@@ -124,7 +123,8 @@ class Interpreter(Loops):
             copies = _takes_arrays(key) and not getattr(entry.implementation, "mutates", ())
             given = lists.as_operand(self, values) if copies else values
             named = dict(zip(keywords, given[len(args) :], strict=True))
-            result = entry.apply(self, name, given[: len(args)], named)
+            operation = functools.partial(entry.apply, self, name, given[: len(args)], named)
+            result = self.watching_for_nan(key, name, given[: len(args)], named, operation)
             is_list = len(values) == 1 and isinstance(values[0], GrowingList)
             if is_list and key in (np.array, np.asarray) and self._is_returned():
                 if (result.type, result.rank) != (FLOAT64, 1):
@@ -140,9 +140,9 @@ class Interpreter(Loops):
             site = site[0]
         return not self.depth and bool(site) and isinstance(site[-1], ast.Return)
 
-    def prepare_call(self, node: ast.Call) -> tuple[Value, list[Value]]:
+    def prepare_call(self, function: Value, node: ast.Call) -> tuple[Value, list[Value]]:
         """A comprehension of arrays that is stacked at once needs no list of them."""
-        function, first = self.evaluate(node.func), node.args[0] if node.args else None
+        first = node.args[0] if node.args else None
         on_rows = next((new for old, new in lists.STACKING if old is function), None)
         if not (on_rows and isinstance(first, ast.ListComp)):
             return function, self.evaluate_all(node.args)
@@ -168,14 +168,6 @@ class Interpreter(Loops):
                 "Allocate the result, and fill its rows in a loop.",
             )
         return rows
-
-    def _print(self, args: tuple[Value, ...], keywords: dict[str, Value]) -> None:
-        def show(*values: Value) -> None:
-            named = dict(zip(keywords, values[len(args) :], strict=True))
-            host.call(self, print, values[: len(args)], named, [])
-
-        if self.options.debug:
-            self.for_each_kind([*args, *keywords.values()], show)
 
     def _call_instance(
         self, instance: Instance, args: tuple[Value, ...], keywords: dict[str, Value]

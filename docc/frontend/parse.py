@@ -10,6 +10,7 @@ from docc.frontend.definitions import definition_of
 from docc.frontend.finishing import finished
 from docc.frontend.inputs import Inputs
 from docc.frontend.interpreter import new_frame
+from docc.frontend.notes import Notes, Typed, type_text
 from docc.frontend.procedures import Procedures
 from docc.frontend.recursion import Recursion
 from docc.library.values import Refused
@@ -20,25 +21,40 @@ from docc.sdfg.depth import deep_recursion
 from docc.sdfg.traverse import updated
 
 
-def parse(signature: Signature, options: Options, speculate: bool) -> StructuredSDFG:
+def parse(
+    signature: Signature, options: Options, speculate: bool, notes: Notes | None = None
+) -> StructuredSDFG:
     """The fast version of a function, or, without `speculate`, the one that assumes nothing."""
     decisions: dict[Any, Any] = {}
+    notes = notes or Notes()
     while True:
-        with deep_recursion(), suppress(Restart):
-            return _parse_once(signature, options, Recursion(speculate, decisions))
+        b = Recursion(speculate, decisions)
+        b.options, b.given_names, b.procedures = options, {}, Procedures()
+        try:
+            with deep_recursion():
+                sdfg = _parse_once(signature, b)
+        except Restart:
+            continue
+        except CompileError:  # A static operation before the error may be there to explain it.
+            notes.conclude(b.notes + b.procedures.notes)
+            raise
+        notes.conclude(b.notes + b.procedures.notes)
+        return sdfg
 
 
-def _parse_once(signature: Signature, options: Options, b: Recursion) -> StructuredSDFG:
+def _parse_once(signature: Signature, b: Recursion) -> StructuredSDFG:
     function = signature.function
     definition = definition_of(function)
     b.position = Position(function.__code__.co_filename, definition.lineno, definition.col_offset)
-    b.options, b.given_names, b.procedures = options, {}, Procedures()
     inputs = Inputs(b)
     arguments = {spec.label: inputs.value(spec) for spec in signature.arguments}
     for value in arguments.values():
         if isinstance(value, Refused):
             raise CompileError(f"argument {value.reason}", position=b.position)
+    b.notes += [Typed(b.position, name, type_text(value)) for name, value in arguments.items()]
+    given = set(b.labels)
     b.captures = {(id(c.holder), c.name): inputs.value(c.spec) for c in signature.captures}
+    b.changing_captures = b.labels.keys() - given
     empty = StructuredSDFG(function.__name__, tuple(inputs.parameters), (), position=b.position)
     b.precondition = Precondition(tuple(empty.symbols))
     b.frame = new_frame(function, definition, arguments)

@@ -15,6 +15,7 @@ from typing import Any
 from docc.errors import CompileError
 from docc.frontend.builder import Builder
 from docc.frontend.frames import UNBOUND, Closure, Frame, Variant
+from docc.frontend.notes import Note
 from docc.library.iterables import DictView, Items
 from docc.library.values import (
     Generator,
@@ -44,6 +45,7 @@ class Procedures:
 
     names: dict[Hashable, str] = field(default_factory=dict)
     finished: list[StructuredSDFG] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
 
 class Flattening:

@@ -135,6 +135,7 @@ class Recursion(Interpreter):
             )
         empty = StructuredSDFG(name, tuple(parameters), (), position=self.position)
         self.procedures.finished.append(finished(b, empty))
+        self.procedures.notes += b.notes
 
     def _return_from_procedure(self, key: Hashable, title: str, value: Value) -> None:
         """The calls were parsed with a guess at the result; start again until that is right."""

@@ -18,6 +18,7 @@ from docc.errors import CompileError
 from docc.frontend.builder import Unreachable
 from docc.frontend.expressions import Expressions, operator_for
 from docc.frontend.frames import UNBOUND
+from docc.frontend.notes import Typed, type_text
 from docc.library import attributes, boundary, host, iterables
 from docc.library.conversions import literal
 from docc.library.table import method
@@ -114,6 +115,7 @@ class Statements(Expressions):
         with self.at(target):
             match target:
                 case ast.Name():
+                    self._note_type(target.id, value)
                     self.frame.variables[target.id] = self._named(self.adopted(value), target.id)
                 case ast.Subscript():
                     container, index = self.evaluate(target.value), self.evaluate(target.slice)
@@ -162,7 +164,13 @@ class Statements(Expressions):
         return (*values[:start], ListValue(values[start:stop], self.epoch), *values[stop:])
 
     def execute_Return(self, node: ast.Return) -> None:
-        self.leave(node.value and self.evaluate(node.value))
+        result = node.value and self.evaluate(node.value)
+        self._note_type("", result)
+        self.leave(result)
+
+    def _note_type(self, name: str, value: Value) -> None:
+        if not self.frame.hidden:
+            self.notes.append(Typed(self.position, name, type_text(value)))
 
     def leave(self, result: Value) -> None:
         if self.frame.returns:
@@ -208,17 +216,11 @@ class Statements(Expressions):
             if isinstance(message, str) and message:
                 self.fail(exception, literal(message))
             if values:
-                host.call(self, callbacks.raise_exception, [exception, *given], named, [])
+                place = str(self.position)
+                host.call(self, callbacks.raise_at, [place, exception, *given], named, [])
             self.fail(exception, "")
 
         self.for_each_kind([*args, *keywords.values()], throw)
-
-    def execute_Assert(self, node: ast.Assert) -> None:
-        def fail() -> None:
-            self._raise(AssertionError, [self.evaluate(node.msg)] if node.msg else [], {})
-
-        if self.options.debug:
-            self.branch(self.condition(node.test), lambda: None, fail)
 
     def execute_With(self, node: ast.With) -> None:
         """Compiled code issues no floating-point warnings, so silencing them does nothing."""
