@@ -1,6 +1,7 @@
 """Building a cache entry. A cache hit does not import this module, or anything slow behind it."""
 
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from docc.manifest import Manifest, Recorder
 from docc.options import Options, switched_on
 from docc.passes.stages import PARSED
 from docc.pipeline import Driver, Statistics
-from docc.runtime import bridge, cache
+from docc.runtime import bridge, cache, inventory, reasons
 from docc.runtime.overload import Library
 from docc.sdfg import StructuredSDFG
 
@@ -53,8 +54,18 @@ def build_sdfg(
     return library
 
 
-def build(entry: Entry) -> None:
+def _reason(entry: Entry, parts: reasons.Parts) -> str:
+    if damage := entry.damage():
+        return f"its entry was damaged ({damage})"
+    if entry.checked:
+        return "the arguments break an assumption of the fast version"
+    return reasons.why_compiled(entry.title, entry.record_name, parts)
+
+
+def build(entry: Entry) -> Library:
     options, target, statistics = entry.options, targets.find(entry.options.target), Statistics()
+    parts = reasons.parts_of(entry.signature, options, entry.toolchain)
+    reason = _reason(entry, parts) if switched_on("DOCC_STATISTICS") else ""
     with ThreadPoolExecutor(1) as background, cache.staging_folder() as staged:
         second_unit = None if bridge.is_built() else background.submit(bridge.build)
         recorder = Recorder(Manifest.of(entry), staged, entry.stem) if options.debug_dump else None
@@ -73,14 +84,25 @@ def build(entry: Entry) -> None:
         source.with_suffix(".sdfg").write_text(sdfg.to_json(), encoding="utf-8")
         if recorder:
             recorder.finish(statistics.seconds)
+        files = sorted(file for file in staged.rglob("*") if file.is_file())
         cache.write_record(
-            staged / entry.record_path.name,
+            staged / entry.record_name,
             entry.key,
-            library_bytes=library.stat().st_size,
+            files={
+                str(file.relative_to(staged)): cache.file_digest(file)
+                for file in files
+                if not cache.is_dump(file.name, entry.stem)
+            },
+            parts=parts,
             result_capacity=sources.result_capacity,
             bounded_work=sources.bounded_work,
         )
-        entry.folder.parent.mkdir(parents=True, exist_ok=True)
-        cache.publish(staged, entry.folder, last=entry.record_path.name)
-    if switched_on("DOCC_STATISTICS"):
+        size = sum(file.stat().st_size for file in (*files, staged / entry.record_name))
+        folder = entry.folder
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        cache.publish(staged, folder, last=entry.record_name)
+    inventory.keep_bounded(cache.root(), size, needed=(entry.name, bridge.file_name()))
+    if reason:
         statistics.report(f"{sdfg.name} ({options.target}{', checked version' * entry.checked})")
+        print(f"  compiled because {reason}", file=sys.stderr)
+    return Library(folder, entry.stem, entry.symbol, sources.result_capacity, sources.bounded_work)

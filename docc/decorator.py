@@ -27,6 +27,8 @@ T = TypeVar("T")
 
 #: How many signatures a program keeps at hand. An older one is found again in the cache.
 MAX_OVERLOADS = 64
+#: For how many values of a global number, over all processes, it is built in.
+MAX_BUILT_IN_VALUES = 2
 
 
 class _Dispatching(Generic[P, R]):
@@ -152,14 +154,13 @@ class Program(_Dispatching[P, R]):
             self._note_changed_globals(values)
             # Only parsing tells which arguments to specialise on, so the cache remembers that too.
             general = Entry(self._signature(values, {}), options.resolve(self._given))
-            note = cache.shared_folder() / f"{general.key[:16]}.modes"
-            known = (cache.read_record(note, general.key) or {}).get("modes", {})
+            known = cache.read_note("modes", general.key)
             modes = dict(known)
             entry, library = self._specialised(
                 values, lambda entry: (entry, entry.library()), modes
             )
             if modes != known:
-                cache.write_record(note, general.key, modes=modes)
+                cache.write_note("modes", general.key, modes)
             built = Overload(
                 entry.signature,
                 library,
@@ -170,11 +171,26 @@ class Program(_Dispatching[P, R]):
             return built
 
     def _note_changed_globals(self, values: Sequence[Any]) -> None:
-        if self._plans:
-            before = self._plans[0][1].signature.captured_numbers()
-            for label, text in self._signature(values, {}).captured_numbers().items():
-                if before.get(label, text) != text:
-                    self._changing[label] = AT_RUN_TIME
+        """A number is built in until it changes in this process, or keeps changing between them."""
+        signature = self._signature(values, {})
+        numbers = signature.captured_numbers()
+        before = self._plans[0][1].signature.captured_numbers() if self._plans else {}
+        changed = {label for label, text in numbers.items() if before.get(label, text) != text}
+        # One value of a closure variable belongs to one function, made for that value.
+        settings = signature.captured_numbers(in_cells=False)
+        if settings:
+            key = source.fingerprint(self.py_func)
+            known = cache.read_note("numbers", key)
+            seen = {label: list(known.get(label, ())) for label in {*known, *settings}}
+            for label in settings.keys() - changed:
+                value = cache.digest(settings[label])[:16]
+                if value not in seen[label] and len(seen[label]) < MAX_BUILT_IN_VALUES:
+                    seen[label].append(value)
+                elif value not in seen[label]:
+                    changed.add(label)
+            if seen != known:
+                cache.write_note("numbers", key, seen)
+        self._changing.update(dict.fromkeys(changed, AT_RUN_TIME))
 
     def _unmatched(self, *values: Any) -> R:
         def mismatch(*values: Any) -> R:

@@ -5,10 +5,11 @@ import sys
 import threading
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from docc import targets
 from docc.options import Options, switched_on
-from docc.runtime import cache
+from docc.runtime import cache, location
 from docc.runtime.overload import Library
 from docc.runtime.signature import Signature
 
@@ -26,62 +27,85 @@ class Entry:
         self.stem = f"{name}_sdfg"
         self.symbol = "".join(c if c.isascii() and c.isalnum() else "_" for c in self.stem)
         file = cache.safe_name(os.path.basename(function.__code__.co_filename))
-        self._title = f"{file}-{name}-{options.target}"
+        self.title = f"{file}-{name}-{options.target}"
+
+    @cached_property
+    def toolchain(self) -> str:
+        return targets.find(self.options.target).fingerprint()
 
     @cached_property
     def key(self) -> str:
-        toolchain = targets.find(self.options.target).fingerprint()
         return cache.digest(
             self.signature.key(),
             self.stem,
             self.options.affecting_binary(),
-            toolchain,
+            self.toolchain,
             cache.environment_key(),
         )
 
-    @cached_property
-    def folder(self) -> Path:
-        folder = cache.root() / f"{self._title}-{self.key[:16]}"
-        return folder / "checked" if self.checked else folder
+    @property
+    def name(self) -> str:
+        """That of its folder, which the two versions share."""
+        return f"{self.title}-{self.key[:16]}"
 
     @property
-    def record_path(self) -> Path:
-        return self.folder / f"{self.stem}.record"
+    def folder(self) -> Path:
+        """Where it is built. It may also be found in a cache that has become unwritable."""
+        return self._folder_in(cache.root())
+
+    @property
+    def record_name(self) -> str:
+        return f"{self.stem}.record"
+
+    def _folder_in(self, root: Path) -> Path:
+        return root / self.name / "checked" if self.checked else root / self.name
 
     def _built(self) -> Library | None:
-        record = cache.read_record(self.record_path, self.key) or {}
-        try:
-            library = Library(
-                self.folder,
-                self.stem,
-                self.symbol,
-                int(record["result_capacity"]),
-                bool(record["bounded_work"]),
-            )
-            whole = (
-                library.path.stat().st_size == record["library_bytes"]
-                and library.sdfg_path.exists()
-            )
-        except (KeyError, TypeError, ValueError, OSError):
-            return None
-        return library if whole else None
+        roots = location.roots()
+        for root in roots[-1:] if self.options.debug_dump else roots:
+            cache.pin(root, self.name)
+            folder = self._folder_in(root)
+            record = cache.read_record(folder / self.record_name, self.key)
+            if record and not _damaged_files(folder, record):
+                cache.mark_used(folder / self.record_name)
+                capacity, bounded = record["result_capacity"], record["bounded_work"]
+                return Library(folder, self.stem, self.symbol, capacity, bounded)
+        return None
+
+    def damage(self) -> str:
+        """What is wrong with its files, if it has been built before."""
+        record = cache.read_record(self.folder / self.record_name, self.key)
+        if record:
+            return ", ".join(_damaged_files(self.folder, record))
+        return self.record_name if os.path.exists(self.folder / f"lib{self.stem}.so") else ""
 
     def library(self) -> Library:
         """The library, from the cache or built now."""
         with compiling:
-            library = self._built()
-            if library is None:
-                from docc import compilation
+            return location.with_room(self._library)
 
-                compilation.build(self)
-                library = self._built()
-                assert library
-                return library
-            if switched_on("DOCC_STATISTICS"):
-                name = self.signature.function.__name__
-                print(f"docc statistics for {name}: cached in {self.folder}", file=sys.stderr)
-            if self.options.debug_dump:
-                from docc import compilation
+    def _library(self) -> Library:
+        library = self._built()
+        if library is None:
+            from docc import compilation
 
-                compilation.add_dumps(self)
-            return library
+            with cache.building(f"{self.name} {self.checked}"):
+                library = self._built()  # by the process that this one waited for
+                if library is None:
+                    return compilation.build(self)
+        if switched_on("DOCC_STATISTICS"):
+            name = self.signature.function.__name__
+            print(f"docc statistics for {name}: cached in {library.folder}", file=sys.stderr)
+        if self.options.debug_dump:
+            from docc import compilation
+
+            compilation.add_dumps(self)
+        return library
+
+
+def _damaged_files(folder: Path, record: dict[str, Any]) -> list[str]:
+    return [
+        name
+        for name, wanted in record["files"].items()
+        if cache.file_digest(folder / name) != wanted
+    ]

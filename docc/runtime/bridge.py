@@ -1,7 +1,9 @@
 """Building and loading the bridge, through which Python calls every library."""
 
+import contextlib
 import ctypes
 import functools
+import hashlib
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -13,43 +15,69 @@ import numpy as np
 from numpy._core import _multiarray_umath as numpy_extension  # type: ignore[attr-defined]
 
 from docc.errors import ToolchainError
-from docc.runtime import cache, compiler
+from docc.runtime import cache, compiler, location, machine
 from docc.runtime.specs import DTYPE_NAMES
 
 _NATIVE = Path(__file__).parent / "native"
 _SPIN_COUNT = "GOMP_SPINCOUNT"
+_SEAL_BYTES = 32
 _bridge: ctypes.PyDLL | None = None
 _libraries: list[Any] = []
 _OMP_PAUSE_SOFT = 1
 
 
 @functools.cache
-def _file_name() -> str:
+def file_name() -> str:
     sources = cache.hash_of_files([_NATIVE]), (compiler.INCLUDE / "docc" / "abi.h").read_text()
-    return f"bridge-{cache.digest(sources, sys.version, sys.abiflags, os.uname().machine)[:16]}.so"
+    host = sys.version, sys.abiflags, machine.processor_features()  # CXX may hold -march=native.
+    return f"bridge-{cache.digest(sources, host)[:16]}.so"
+
+
+def _seal(content: bytes) -> bytes:
+    """Follows the library in its file, since loading a truncated one ends the process."""
+    return hashlib.sha256(content).digest()
+
+
+def _find() -> Path | None:
+    for root in location.roots():
+        cache.pin(root, file_name())
+        path = root / cache.SHARED / file_name()
+        with contextlib.suppress(OSError):
+            content = path.read_bytes()
+            if content[-_SEAL_BYTES:] == _seal(content[:-_SEAL_BYTES]):
+                cache.mark_used(path)
+                return path
+    return None
 
 
 def is_built() -> bool:
-    return (cache.shared_folder() / _file_name()).exists()
+    return _find() is not None
 
 
-def build() -> None:
+def build() -> Path:
+    with cache.building(file_name()):
+        return _find() or _compile()
+
+
+def _compile() -> Path:
     with cache.staging_folder() as staged:
+        built = staged / file_name()
         flags = [
             "-O2",
             "-fno-strict-aliasing",
             "-fno-exceptions",
             f"-DOBJECT_HEADER_BYTES={object.__basicsize__}",
         ]
-        compiler.build_library(_NATIVE / "bridge.cpp", staged / _file_name(), flags, ["-ldl"])
-        (staged / _file_name()).replace(cache.shared_folder() / _file_name())
+        compiler.build_library(_NATIVE / "bridge.cpp", built, flags, ["-ldl"])
+        content = built.read_bytes()
+        built.write_bytes(content + _seal(content))
+        return built.replace(staged.with_name(file_name()))
 
 
 def _load() -> ctypes.PyDLL:
-    if not is_built():
-        build()
+    path = _find() or location.with_room(build)
     try:
-        bridge = ctypes.PyDLL(str(cache.shared_folder() / _file_name()))
+        bridge = ctypes.PyDLL(str(path))
     except OSError as error:
         raise _unloadable(error) from None
     bridge.docc_dispatcher.restype = ctypes.py_object

@@ -13,38 +13,43 @@ from typing import Any
 
 import numpy as np
 
-from docc.errors import ToolchainError
+from docc.runtime import location, locks
 from docc.runtime.compiler import PACKAGE
 
 RECORD_VERSION = 1
 _SOURCE_ENDINGS = (".py", ".h", ".cpp", ".jinja")
 #: The files of an entry that only the cache reads.
 _OWN_ENDINGS = (".record", ".sdfg")
+#: The folder of the files that belong to no one function.
+SHARED = ".docc"
 
 
 def root() -> Path:
-    if chosen := os.environ.get("DOCC_TMP"):
-        return Path(chosen).expanduser().absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "docc"
+    """The folder that new entries go to."""
+    return location.roots()[-1]
 
 
 def shared_folder() -> Path:
-    """Where the files are that belong to no one function."""
-    folder = root() / ".docc"
-    if not os.path.isdir(folder):
-        try:
-            folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            folder.mkdir(exist_ok=True)
-        except OSError as error:
-            raise _unusable(error) from None
+    folder = root() / SHARED
+    folder.mkdir(exist_ok=True)
     return folder
 
 
-def _unusable(error: OSError) -> ToolchainError:
-    return ToolchainError(
-        f"cannot write to the cache folder {root()}: {error.strerror}",
-        "Set DOCC_TMP to a folder that you can write to.",
-    )
+def pin(root: Path, name: str) -> None:
+    """Keep other processes from pruning an entry or a shared file while this one lives."""
+    with contextlib.suppress(OSError):
+        (root / SHARED).mkdir(exist_ok=True)
+    locks.pin(root / SHARED, name)
+
+
+def building(name: str) -> contextlib.AbstractContextManager[bool]:
+    """Wait for another process that builds the same thing, and make others wait."""
+    return locks.alone(shared_folder(), f"building {name}")
+
+
+def mark_used(path: Path) -> None:
+    with contextlib.suppress(OSError):  # A read-only cache still serves.
+        os.utime(path)
 
 
 def digest(*parts: object) -> str:
@@ -64,9 +69,27 @@ def hash_of_files(folders: Iterable[Path]) -> str:
 
 
 @functools.cache
+def own_source() -> str:
+    return hash_of_files([PACKAGE])
+
+
 def environment_key() -> str:
     """docc's own source, and the Python and NumPy whose rules it follows."""
-    return digest(hash_of_files([PACKAGE]), sys.version_info[:2], np.__version__)
+    return digest(own_source(), sys.version_info[:2], np.__version__)
+
+
+def is_dump(name: str, stem: str) -> bool:
+    """Whether a file of an entry is only for people to read, and may be added later."""
+    ending = r"\.(py\d[\w.-]*\.(json|dot)|manifest)"
+    return bool(re.fullmatch(re.escape(stem) + ending, name))
+
+
+def file_digest(path: Path) -> str:
+    """Empty for a file that cannot be read."""
+    try:
+        return hashlib.sha256(path.read_bytes()).hexdigest()[:32]
+    except OSError:
+        return ""
 
 
 def safe_name(text: str) -> str:
@@ -78,17 +101,35 @@ def read_record(path: Path, key: str) -> dict[str, Any] | None:
     """The record at a path, if it is whole, of this version and for this key."""
     try:
         record = json.loads(path.read_bytes())
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return None
-    valid = isinstance(record, dict) and (record.get("version"), record.get("key")) == (
-        RECORD_VERSION,
-        key,
-    )
-    return record if valid else None
+    if not isinstance(record, dict) or record.pop("check", None) != _check(record):
+        return None
+    return record if (record["version"], record["key"]) == (RECORD_VERSION, key) else None
 
 
 def write_record(path: Path, key: str, **fields: Any) -> None:
-    write_file(path, json.dumps({"version": RECORD_VERSION, "key": key, **fields}).encode())
+    record = {"version": RECORD_VERSION, "key": key, **fields}
+    write_file(path, json.dumps({**record, "check": _check(record)}).encode())
+
+
+def _check(record: dict[str, Any]) -> str:
+    return digest(json.dumps(record))[:16]
+
+
+def read_note(kind: str, key: str) -> dict[str, Any]:
+    """What earlier processes have learnt. Losing a note costs only time."""
+    for folder in reversed(location.roots()):
+        path = folder / SHARED / f"{key[:16]}.{kind}"
+        if record := read_record(path, key):
+            mark_used(path)
+            return dict(record[kind])
+    return {}
+
+
+def write_note(kind: str, key: str, content: dict[str, Any]) -> None:
+    with contextlib.suppress(OSError):
+        write_record(shared_folder() / f"{key[:16]}.{kind}", key, **{kind: content})
 
 
 def _unique(path: Path) -> Path:
@@ -119,14 +160,12 @@ def staging_folder() -> Iterator[Path]:
     import shutil
 
     folder = _unique(shared_folder() / "build")
-    try:
-        folder.mkdir()
-    except OSError as error:
-        raise _unusable(error) from None
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+    with locks.alone(folder.parent, folder.name):
+        try:
+            folder.mkdir()
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def publish(staged: Path, folder: Path, last: str) -> None:

@@ -11,7 +11,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import CellType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,7 +41,7 @@ _MAX_DEPTH = 8
 _MAX_INT_BITS = 4096
 _TOO_LARGE = "has too many items or levels; use an array"
 _MISSING = object()
-_NUMBER = int | float | complex | np.number | np.bool
+NUMBER = int | float | complex | np.number | np.bool
 
 
 class Capture(NamedTuple):
@@ -74,13 +74,14 @@ class Signature:
 
     def key(self) -> str:
         """Text that differs whenever the generated code could."""
-        return "\n".join([source.fingerprint(self.function), *map(_spec_key, self.specs())])
+        return "\n".join([source.fingerprint(self.function), *map(spec_key, self.specs())])
 
-    def captured_numbers(self) -> dict[str, list[str]]:
+    def captured_numbers(self, in_cells: bool = True) -> dict[str, list[str]]:
         """The text of the numbers that are built in from outside the arguments, by label."""
         numbers: dict[str, list[str]] = {}
-        for spec in (spec for capture in self.captures for spec in walk_specs(capture.spec)):
-            if isinstance(spec, ConstantSpec) and isinstance(spec.value, _NUMBER):
+        roots = [c.spec for c in self.captures if in_cells or not isinstance(c.holder, CellType)]
+        for spec in (spec for root in roots for spec in walk_specs(root)):
+            if isinstance(spec, ConstantSpec) and isinstance(spec.value, NUMBER):
                 numbers.setdefault(spec.label, []).append(repr(spec.value))
         return numbers
 
@@ -252,7 +253,7 @@ class _Survey:
             return {name: getattr(value, name) for name in _FIXED_MEMBERS[kind]}
         if is_library(kind) and kind.__name__ not in ("SimpleNamespace", "Namespace"):
             return None
-        if isinstance(value, _NUMBER | tuple | list | dict | set | frozenset | bytes):
+        if isinstance(value, NUMBER | tuple | list | dict | set | frozenset | bytes):
             return None  # A subclass, whose contents are not in its attributes.
         self.follow(kind)
         self.met_objects = True
@@ -303,7 +304,7 @@ def _is_constant(value: Any) -> bool:
     )
 
 
-def _spec_key(spec: Spec) -> str:
+def spec_key(spec: Spec) -> str:
     if isinstance(spec, ConstantSpec):
         return f"{spec.label} = {_constant_key(spec.value)}"
     details = spec.keys if isinstance(spec, GroupSpec) else spec[2:]

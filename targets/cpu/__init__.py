@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from docc.runtime import compiler
+from docc.runtime import compiler, machine
 from docc.targets.cpu import toolchain
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class CpuTarget:
         self.threads = threads
 
     def fingerprint(self) -> str:
-        return f"{compiler.fingerprint()} {toolchain.processor_features()}"
+        return f"{compiler.fingerprint()} {machine.processor_features()}"
 
     def stages(self) -> Sequence[Stage]:
         from docc.targets.cpu.schedule import stages

@@ -1,41 +1,17 @@
 """The compiler flags for the host processor."""
 
-import functools
 import os
 
 from docc.options import Options
-from docc.runtime import compiler
+from docc.runtime import compiler, machine
 
 #: The first glibc whose libmvec has all the functions that `docc/scalar.h` declares.
 _VECTOR_MATH_GLIBC = (2, 35)
 
 
-@functools.cache
-def processor_features() -> str:
-    described = [os.uname().machine, _libc()]
-    try:
-        with open("/proc/cpuinfo") as file:
-            for line in iter(file.readline, "\n"):
-                if not line:
-                    break
-                if line.startswith(("flags", "Features", "model", "cpu family", "CPU part")):
-                    described.append(line.strip())
-    except OSError:
-        described.append(os.uname().nodename)  # Unknown features: trust only this machine.
-    return " ".join(described)
-
-
-def _libc() -> str:
-    return (
-        (os.confstr("CS_GNU_LIBC_VERSION") or "")
-        if "CS_GNU_LIBC_VERSION" in os.confstr_names
-        else ""
-    )
-
-
 def _has_vector_math() -> bool:
     version = tuple(
-        int(part) for part in _libc().rpartition(" ")[2].split(".")[:2] if part.isdigit()
+        int(part) for part in machine.libc().rpartition(" ")[2].split(".")[:2] if part.isdigit()
     )
     return os.uname().machine == "x86_64" and version >= _VECTOR_MATH_GLIBC
 
