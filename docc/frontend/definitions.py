@@ -7,6 +7,7 @@ import warnings
 from types import CodeType, FunctionType
 
 from docc.errors import CompileError, Position
+from docc.frontend import limits
 from docc.runtime import source
 from docc.runtime.signature import is_library
 
@@ -54,6 +55,9 @@ def definition_of(function: FunctionType) -> Definition:
             for node in _definitions_by_line(text).get(code.co_firstlineno, [])
             if getattr(node, "name", "<lambda>") == code.co_name
         ]
+        if excess := any(candidates) and min(map(limits.excess, candidates)):
+            hint = "Split it into helpers, and keep tables of numbers in arrays outside it."
+            raise CompileError(f"{code.co_name}() {excess}", hint, position)
         current = bool(candidates) and (is_library(function) or _is_current(code, text))
     except SyntaxError:
         current = False

@@ -18,6 +18,7 @@ import numpy as np
 
 from docc import callbacks
 from docc.errors import CompileError, Position
+from docc.frontend import limits
 from docc.frontend.flow import Flow
 from docc.frontend.frames import UNBOUND, Closure, Frame, Variant
 from docc.library import growing, iterables, lists, numbers, operators, records, table
@@ -72,6 +73,7 @@ def operator_for(node: ast.AST) -> Any:
 class Expressions(Flow, ABC):
     #: The value of each capture of the signature, by the id of its holder and its name.
     captures: dict[tuple[int, str], Value]
+    steps = 0
 
     @abstractmethod
     def call(self, function: Value, /, *args: Value, **keywords: Value) -> Value: ...
@@ -85,6 +87,9 @@ class Expressions(Flow, ABC):
             file = self.frame.function.__code__.co_filename
             self.position = Position(file, node.lineno, node.col_offset)
         try:
+            self.steps += 1
+            if self.steps > limits.MAX_STEPS:
+                raise limits.too_many_steps()
             yield
         except CompileError as error:
             error.position = error.position or self.position

@@ -15,6 +15,7 @@ from docc.errors import CompileError
 from docc.frontend.builder import Restart, Unreachable
 from docc.frontend.definitions import Definition, definition_of
 from docc.frontend.frames import UNBOUND, Closure, Frame, Join, Variant
+from docc.frontend.limits import MAX_INLINING_DEPTH
 from docc.frontend.liveness import Liveness, assigned_names
 from docc.frontend.nan_checks import NanChecks
 from docc.library import growing, lists, operators, records, table
@@ -35,8 +36,6 @@ from docc.runtime.signature import is_library, python_function
 from docc.sdfg.effects import body_effects
 from docc.sdfg.expr import Expr
 from docc.sdfg.types import FLOAT64, Array
-
-_MAX_INLINING_DEPTH = 64
 
 
 def parameters_of(definition: Definition) -> list[inspect.Parameter]:
@@ -205,10 +204,10 @@ class Interpreter(NanChecks):
         """Interpret the body of a function."""
         function = callee.frame.function if isinstance(callee, Closure) else callee
         name = getattr(definition, "name", "lambda")
-        if self.depth >= _MAX_INLINING_DEPTH:
+        if self.depth >= MAX_INLINING_DEPTH:
             raise CompileError(
-                f"{name}() calls itself with ever new types as arguments",
-                "Give each argument one type, or write a loop.",
+                f"calls are nested more than {MAX_INLINING_DEPTH} deep at {name}()",
+                "If it calls itself with ever new types, give each argument one. Or write a loop.",
             )
         caller, frame = self.frame, new_frame(function, definition, arguments)
         frame.enclosing = callee.frame if isinstance(callee, Closure) else None
