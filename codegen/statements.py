@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from docc.codegen import boundary, procedures
+from docc.codegen import boundary, polls, procedures
 from docc.codegen.spelling import comment, dtype_code, kind_code, string_literal, type_name
 from docc.errors import CompileError, Position
 from docc.sdfg import nodes as n
@@ -32,6 +32,8 @@ class Statements:
         self.breaks: frozenset[str] = frozenset()
         self.continues: frozenset[str] = frozenset()
         self.goto_targets: set[str] = set()
+        #: Whether the function needs a meter for its polls.
+        self.polls = False
 
     def line(self, text: str) -> None:
         if self.unit.line_directives and self.position.line and not text.startswith("//"):
@@ -90,6 +92,7 @@ class Statements:
         return False
 
     def node(self, node: n.Node, ending: frozenset[str]) -> None:
+        polls.before(self, node)
         match node:
             case n.Assign():
                 self.assign(node)
@@ -113,7 +116,7 @@ class Statements:
             case n.Loop():
                 self.loop(node, self.cpp(node.start), self.cpp.comparand(node.stop), ending)
             case n.While():
-                self.repeat("while (true)", node.body, ending)
+                self.repeat("while (true)", node, ending)
             case n.Branch():
                 self.branch(node)
             case n.Block():
@@ -256,24 +259,23 @@ class Statements:
         self, node: n.Loop, start: str, stop: str, ending: frozenset[str] = frozenset()
     ) -> None:
         index = self.cpp(node.index)
-        if isinstance(node, n.Map) and node.simd:
-            self.line("#pragma omp simd")
-        test, advance = (
-            (f"{index} < {stop}", f"++{index}")
-            if node.step is ONE
-            else (f"{index} > {stop}", f"--{index}")
-        )
-        self.repeat(f"for (int64_t {index} = {start}; {test}; {advance})", node.body, ending)
+        before, advance = ("<", "++") if node.step is ONE else (">", "--")
+        with polls.strips(self, node, start, stop) as (begin, end):
+            if isinstance(node, n.Map) and node.simd:
+                self.line("#pragma omp simd")
+            head = f"for (int64_t {index} = {begin}; {index} {before} {end}; {advance}{index})"
+            self.repeat(head, node, frozenset() if polls.has_strips(node) else ending)
 
-    def repeat(self, head: str, body: n.Body, ending: frozenset[str]) -> None:
+    def repeat(self, head: str, loop: n.Loop | n.While, ending: frozenset[str]) -> None:
         outer = self.breaks, self.continues
-        last = body[-1] if body else None
+        last = loop.body[-1] if loop.body else None
         self.breaks, self.continues = (
             ending,
             frozenset([last.label] if isinstance(last, n.Block) else []),
         )
         with self.braces(head):
-            self.body(body)
+            polls.in_iteration(self, loop)
+            self.body(loop.body)
         self.breaks, self.continues = outer
 
     def branch(self, node: n.Branch) -> None:
@@ -306,18 +308,19 @@ class Statements:
         with self.braces(f"if ({self.cpp(node.threads.worthwhile)})"):
             if node.threads.uneven:
                 self.line(f"docc::Queue queue({start}, {stop});")
-            if function.allocates:
+            if function.throws:
                 self.line("docc::Failure failure;")
-            self.line("#pragma omp parallel")
-            with self.braces("try" * function.allocates):
-                if node.threads.uneven:
-                    call = function.call("begin", "end")
-                    self.line(f"for (int64_t begin, end; queue.take(begin, end);) {call};")
-                else:
-                    self.line(f"const docc::Share share({start}, {stop});")
-                    self.line(f"{function.call('share.begin', 'share.end')};")
-            if function.allocates:
-                self.lines[-1] += " catch (...) { failure.note(); }"
+            with polls.parallel_region(self, node):
+                with self.braces("try" * function.throws):
+                    if node.threads.uneven:
+                        call = function.call("begin", "end")
+                        self.line(f"for (int64_t begin, end; queue.take(begin, end);) {call};")
+                    else:
+                        self.line(f"const docc::Share share({start}, {stop});")
+                        self.line(f"{function.call('share.begin', 'share.end')};")
+                if function.throws:
+                    self.lines[-1] += " catch (...) { failure.note(); }"
+            if function.throws:
                 self.line("failure.raise_if_any();")
         self.lines.pop()
         with self.braces("} else"):

@@ -9,7 +9,7 @@ import jinja2
 
 from docc.analysis.aliasing import Aliasing, is_dense
 from docc.analysis.scopes import Scopes, definition_counts
-from docc.codegen import boundary, procedures
+from docc.codegen import boundary, polls, procedures
 from docc.codegen.expressions import Expressions
 from docc.codegen.layout import Layouts
 from docc.codegen.spelling import Identifiers, comment, string_literal, type_name
@@ -17,7 +17,7 @@ from docc.codegen.statements import Statements
 from docc.sdfg import StructuredSDFG
 from docc.sdfg import nodes as n
 from docc.sdfg.depth import deep_recursion
-from docc.sdfg.effects import Name, body_effects, views_of
+from docc.sdfg.effects import Name, body_effects, names_in, views_of
 from docc.sdfg.expr import ONE, Expr, Op, Var
 from docc.sdfg.text import declaration
 from docc.sdfg.traverse import operands, walk
@@ -43,7 +43,7 @@ class Function:
     parameters: list[tuple[str, str]]
     leading: list[str]
     lines: list[str]
-    allocates: bool
+    throws: bool
 
     @property
     def declarations(self) -> list[str]:
@@ -164,7 +164,8 @@ class Unit:
     def main_function(self) -> Function:
         statements = Statements(self)
         if self.procedures:
-            statements.line(f"const docc::Depth {procedures.DEPTH};")
+            statements.line("docc::Recursion docc_recursion{{host}};")
+            statements.line(f"const docc::Depth {procedures.DEPTH}{{&docc_recursion}};")
         statements.body(self.sdfg.body)
         return self._function(
             "body",
@@ -177,6 +178,10 @@ class Unit:
     def procedure_function(self) -> Function:
         statements = Statements(self)
         statements.body(self.sdfg.body)
+        if statements.polls:
+            statements.polls = False  # All levels share one meter.
+            shared = f"  docc::Meter& {polls.METER} = {procedures.DEPTH}.recursion->meter;"
+            statements.lines.insert(0, shared)
         function = self._function("body", self.sdfg.body, set(), [], statements)
         leading = list(procedures.declarations(self))
         return replace(function, name=self.symbol, parameters=[], leading=leading)
@@ -186,7 +191,8 @@ class Unit:
         statements = Statements(self)
         statements.locate(loop.position)
         statements.loop(loop, "begin", "end")
-        used = body_effects(loop.body).mentions
+        counted = names_in(loop.poll.work) if loop.poll and statements.polls else frozenset()
+        used = body_effects(loop.body).mentions | counted
         outside = self._with_strides(used) - self._with_strides_of_private(loop) - {loop.index}
         function = self._function(
             f"line{loop.position.line}",
@@ -194,6 +200,7 @@ class Unit:
             outside,
             ["int64_t begin", "int64_t end"],
             statements,
+            counted,
         )
         self.functions.append(function)
         return function
@@ -219,10 +226,11 @@ class Unit:
         available: set[Name],
         leading: list[str],
         statements: Statements,
+        also_read: frozenset[Name] = frozenset(),
     ) -> Function:
         nodes, done = list(walk(body)), body_effects(body)
         used = sorted(
-            self._with_strides(done.mentions) & available,
+            self._with_strides(done.mentions | also_read) & available,
             key=lambda name: (isinstance(name, Var), name.name),
         )
         kept = {b.origin.array for node in nodes if isinstance(node, n.Bind) for b in node.bindings}
@@ -235,7 +243,8 @@ class Unit:
         parameters = []
         if any(isinstance(node, n.Check | n.Call) for node in nodes):
             parameters.append(("docc_error*", "error"))
-        if any(isinstance(node, n.MatMul | n.Call) for node in nodes):
+        polling = statements.polls or any(map(polls.asks_host, nodes))
+        if polling or any(isinstance(node, n.MatMul | n.Call) for node in nodes):
             parameters.append(("const docc_host*", "host"))
         for name in used:
             if isinstance(name, Var):
@@ -244,7 +253,9 @@ class Unit:
             alone = (
                 not name.packed
                 and name not in kept
-                and self.aliasing.overlapping([name]).isdisjoint(done.mentions - {name})
+                and self.aliasing.overlapping([name]).isdisjoint(
+                    (done.mentions | also_read) - {name}
+                )
             )
             parameters.append(
                 (self.layouts.pointer_type(name) + " __restrict" * alone, self.names.of(name))
@@ -252,10 +263,11 @@ class Unit:
             if name in kept & self.layouts.counted:
                 parameters.append(("const docc::Buffer&", self.layouts.buffer(name)))
         pools = any(isinstance(node, n.Allocate) and not node.on_stack for node in nodes)
-        lines = ["  docc::Pool pool;"] * pools + statements.lines
-        allocates = pools or any(isinstance(node, n.MatMul) for node in nodes)
+        lines = ["  docc::Pool pool;"] * pools
+        lines += [f"  docc::Meter {polls.METER}{{host}};"] * statements.polls + statements.lines
+        throws = pools or polling or any(isinstance(node, n.MatMul) for node in nodes)
         return Function(
-            self.names.fresh(f"{self.symbol}_{suffix}"), parameters, leading, lines, allocates
+            self.names.fresh(f"{self.symbol}_{suffix}"), parameters, leading, lines, throws
         )
 
     def unpacking(self, body: Function) -> Iterator[str]:

@@ -125,7 +125,9 @@ def inputs(node: n.Node) -> list[Expr]:
             return [*extents, node.scale, node.left.element, node.right.element, *old]
         case n.Loop():
             threads = node.threads if isinstance(node, n.Map) else None
-            return [node.start, node.stop, node.step, *([threads.worthwhile] if threads else [])]
+            estimates = [threads.worthwhile] if threads else []
+            estimates += [node.poll.work, node.poll.may_lag] if node.poll else []
+            return [node.start, node.stop, node.step, *estimates]
     held = operands(node.arguments if isinstance(node, n.Call) else node)
     return [operand for operand in held if isinstance(operand, Expr)]
 

@@ -103,6 +103,18 @@ class Threads(Part):
     uneven: bool = False
 
 
+@dataclass(frozen=True)
+class Poll(Part):
+    """How a loop counts its work, so that a long call can be interrupted."""
+
+    #: "iteration": it polls in each. "strip": between runs of them. "count": it only adds up.
+    place: str
+    #: An estimate, for one iteration; with "count", for all.
+    work: Expr
+    #: Whether some thread of a map may work long after the calling one.
+    may_lag: Expr = TRUE
+
+
 @dataclass(frozen=True, eq=False)
 class Node:
     position: Position = field(default=Position(), kw_only=True)
@@ -241,6 +253,7 @@ class Loop(Node):
     asserted_independent: bool = field(default=False, kw_only=True)
     #: Whether it is a fallback that hardly ever runs, and is not worth optimising.
     cold: bool = field(default=False, kw_only=True)
+    poll: Poll | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -257,6 +270,7 @@ class While(Node):
     """Repeats its body until an `Exit`, a `Return` or an exception leaves it."""
 
     body: Body
+    poll: Poll | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True, eq=False)

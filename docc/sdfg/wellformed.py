@@ -115,6 +115,11 @@ def problems(record: object) -> Iterator[Problem]:
             yield from _for_each_axis("strides", record.strides, record.target)
         case n.Threads():
             yield from _typed("worthwhile", record.worthwhile, PY_BOOL)
+        case n.Poll():
+            yield from _typed("work", record.work, INT)
+            yield from _typed("may_lag", record.may_lag, PY_BOOL)
+            if record.place not in ("iteration", "strip", "count"):
+                yield "place", "expected iteration, strip or count"
         case StructuredSDFG():
             yield from _typed("precondition", record.precondition, PY_BOOL)
 

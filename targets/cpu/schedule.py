@@ -6,6 +6,7 @@ from docc.passes.normalize.products import recognise_nested_products
 from docc.passes.schedule.complex_parts import split_complex
 from docc.passes.schedule.jam import unroll_and_jam
 from docc.passes.schedule.peel import peel_borders
+from docc.passes.schedule.polls import place_polls
 from docc.passes.schedule.predicates import branches_to_selects
 from docc.passes.schedule.promote import promote_accumulators
 from docc.passes.schedule.sink_maps import sink_maps
@@ -19,6 +20,11 @@ from docc.passes.stages import FUSE, optimising_stages, reference_stages
 
 
 def stages(optimises: bool, threads: bool) -> list[Stage]:
+    *earlier, last = _without_polls(optimises, threads)
+    return [*earlier, Stage(last.name, [*last.steps, place_polls])]
+
+
+def _without_polls(optimises: bool, threads: bool) -> list[Stage]:
     if not optimises:
         return reference_stages()
     return optimising_stages(

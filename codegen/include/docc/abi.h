@@ -83,6 +83,9 @@ typedef struct docc_host {
   /* Bracket calls of BLAS from our own threads, during which it must start none. */
   void (*claim_cores)(void);
   void (*return_cores)(void);
+  /* Is asked about once a millisecond, by any thread of a long call. If it returns nonzero, as it
+     then must to every thread, the call ends with DOCC_HOST_RAISED. It may be null. */
+  int (*interrupted)(const struct docc_host* host);
 } docc_host;
 
 static inline void docc_release(docc_block* block) {

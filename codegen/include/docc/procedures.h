@@ -2,7 +2,7 @@
 #pragma once
 #include <pthread.h>
 
-#include "values.h"
+#include "polls.h"
 
 namespace docc {
 
@@ -37,16 +37,23 @@ inline uintptr_t stack_floor() {
   return floor = low + (size < (4 << 20) ? size / 4 : 1 << 20);
 }
 
+// What all levels of a recursion share.
+struct Recursion {
+  Meter meter;
+  uintptr_t floor = stack_floor();
+};
+
 // Levels are counted too, as the C++ compiler may turn a runaway recursion into a loop.
 struct Depth {
-  uintptr_t floor = stack_floor();
+  Recursion* recursion;
   int64_t levels_left = 1000000;
 
   DOCC_INLINE Depth deeper(docc_error* error) const {
-    if (__builtin_expect(!levels_left || uintptr_t(__builtin_frame_address(0)) < floor, 0)) {
+    if (__builtin_expect(!levels_left || uintptr_t(__builtin_frame_address(0)) < recursion->floor, 0)) {
       raise(error, "builtins:RecursionError", "maximum recursion depth exceeded", "", 0, 0);
     }
-    return {floor, levels_left - 1};
+    recursion->meter.poll(Meter::budget >> 12);
+    return {recursion, levels_left - 1};
   }
 };
 

@@ -1,11 +1,14 @@
 // Sharing the iterations of a map among the threads of an OpenMP region.
 #pragma once
-#include "memory.h"
+#include <asm/unistd.h>
+
+#include "values.h"
 
 extern "C" {
 int omp_get_thread_num() noexcept;
 int omp_get_num_threads() noexcept;
 int omp_get_max_threads() noexcept;
+long syscall(long, ...) noexcept;
 }
 
 namespace docc {
@@ -36,14 +39,16 @@ class Queue {
   }
 };
 
-// No exception may leave a parallel region, so a failed allocation is raised after it.
+// No exception may leave a parallel region, so it is raised after it.
 class Failure {
-  bool too_large = false, out_of_memory = false;
+  bool interrupted = false, too_large = false, out_of_memory = false;
 
  public:
   __attribute__((cold, noinline)) void note() noexcept {
     try {
       throw;
+    } catch (Raised) {
+      __atomic_store_n(&interrupted, true, __ATOMIC_RELAXED);
     } catch (ArrayTooLarge) {
       __atomic_store_n(&too_large, true, __ATOMIC_RELAXED);
     } catch (...) {
@@ -52,8 +57,43 @@ class Failure {
   }
 
   void raise_if_any() const {
+    if (interrupted) throw Raised{DOCC_HOST_RAISED};
     if (too_large) throw ArrayTooLarge();
     if (out_of_memory) throw OutOfMemory();
+  }
+};
+
+// Only the calling thread can learn of an interrupt. Where others may work long after it, it waits
+// for them here, and not in OpenMP's barrier.
+struct Team {
+  const docc_host* host;
+  bool may_lag;
+  bool interrupted = false;
+  // Twice the number of other threads that are done, plus one while the caller sleeps.
+  int32_t state = 0;
+
+  DOCC_INLINE void finish() { if (may_lag) meet(); }
+  DOCC_INLINE void raise_if_interrupted() const { if (interrupted) throw Raised{DOCC_HOST_RAISED}; }
+
+ private:
+  __attribute__((noinline)) void meet() noexcept {
+    constexpr int futex_wait = 128, futex_wake = 129, spins = 1000;
+    const int32_t done = 2 * (omp_get_num_threads() - 1);
+    if (omp_get_thread_num()) {
+      if (__atomic_add_fetch(&state, 2, __ATOMIC_RELAXED) == done + 1) syscall(__NR_futex, &state, futex_wake, 1);
+      return;
+    }
+    for (int spin = 0; spin < spins; ++spin) {
+      if (__atomic_load_n(&state, __ATOMIC_RELAXED) == done) return;
+#ifdef __x86_64__
+      __builtin_ia32_pause();
+#endif
+    }
+    const long seconds_and_nanoseconds[] = {0, 20000000};
+    for (int32_t seen; (seen = __atomic_or_fetch(&state, 1, __ATOMIC_RELAXED)) <= done;) {
+      syscall(__NR_futex, &state, futex_wait, seen, seconds_and_nanoseconds);
+      if (host && host->interrupted && host->interrupted(host)) interrupted = true;
+    }
   }
 };
 

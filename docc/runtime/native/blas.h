@@ -22,7 +22,10 @@ static void* find_symbol(const char* family, const char* name) {
 static const char* const routine_names[] = {"dgemm", "sgemm", "zgemm", "cgemm", "dsyrk", "ssyrk"};
 static void* routines[sizeof routine_names / sizeof *routine_names];
 
+static void guard_claims_against_fork();
+
 static void open_blas(const char* numpy_extension) {
+  guard_claims_against_fork();
   numpy_library = dlopen(numpy_extension, RTLD_NOW | RTLD_NOLOAD);
   set_blas_threads = (void (*)(int))find_symbol("openblas", "set_num_threads");
   get_blas_threads = (int (*)())find_symbol("openblas", "get_num_threads");
@@ -55,4 +58,13 @@ static void return_cores() {
   pthread_mutex_lock(&claims_lock);
   if (--claims == 0 && unclaimed_threads > 1) set_blas_threads(unclaimed_threads);
   pthread_mutex_unlock(&claims_lock);
+}
+
+// The threads that hold claims do not exist in the child.
+static void guard_claims_against_fork() {
+  pthread_atfork([] { pthread_mutex_lock(&claims_lock); }, [] { pthread_mutex_unlock(&claims_lock); }, [] {
+    if (claims && unclaimed_threads > 1) set_blas_threads(unclaimed_threads);
+    claims = 0;
+    pthread_mutex_unlock(&claims_lock);
+  });
 }

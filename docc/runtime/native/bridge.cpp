@@ -18,6 +18,7 @@ struct Plan {
 struct Host : docc_host {
   PyObject* overload;
   mutable PyObject* kept;  // a list of the objects that compiled code holds as handles
+  mutable bool stopped;    // whether a signal's handler has raised
 
   ~Host() { if (kept) Py_DecRef(kept); }
 };
@@ -32,9 +33,7 @@ static bool receive(PyObject* object, docc_value& value) {
   return true;
 }
 
-static int call_python(const docc_host* host, const char* function, int argument_count, docc_value* arguments, int result_count, docc_value* results) {
-  const int state = PyGILState_Ensure();
-  const Host& self = *static_cast<const Host*>(host);
+static bool call_routine(const Host& self, const char* function, int argument_count, docc_value* arguments, int result_count, docc_value* results) {
   if (!self.kept) self.kept = Py_BuildValue("[]");
   PyObject* values = items_to_python(arguments, argument_count, self.overload);
   PyObject* returned = values ? PyObject_CallMethod(self.overload, "host_call", "sNO", function, values, self.kept) : nullptr;
@@ -43,13 +42,24 @@ static int call_python(const docc_host* host, const char* function, int argument
   const bool failed = !returned || received < result_count;
   while (failed && received--) discard(results);
   Py_DecRef(returned);
-  PyGILState_Release(state);
   return failed;
+}
+
+static int call_python(const docc_host* host, const char* function, int argument_count, docc_value* arguments, int result_count, docc_value* results) {
+  bool failed;
+  with_gil([&] { failed = call_routine(*static_cast<const Host*>(host), function, argument_count, arguments, result_count, results); });
+  return failed;
+}
+
+static int interrupted(const docc_host* host) {
+  bool* stopped = &static_cast<const Host*>(host)->stopped;
+  if (!__atomic_load_n(stopped, __ATOMIC_RELAXED) && a_handler_raises()) __atomic_store_n(stopped, true, __ATOMIC_RELAXED);
+  return __atomic_load_n(stopped, __ATOMIC_RELAXED);
 }
 
 static PyObject* run(Plan* plan, const docc_value* arguments, int64_t largest) {
   constexpr int64_t worth_releasing_the_gil = 128;
-  const Host host{{call_python, find_blas, claim_cores, return_cores}, plan->overload, nullptr};
+  const Host host{{call_python, find_blas, claim_cores, return_cores, interrupted}, plan->overload, nullptr, false};
   docc_error error;
   for (Entry& entry : plan->entries) {
     if (!entry) {

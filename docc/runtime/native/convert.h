@@ -5,6 +5,7 @@
 
 #include "docc/abi.h"
 #include "python_abi.h"
+#include "signals.h"
 
 static NumPy numpy;
 static Descr* descrs[DOCC_COMPLEX128 + 1];
@@ -58,9 +59,7 @@ static bool read_scalar(PyObject* object, docc_value& value) {
 
 // A block whose memory belongs to a Python object, its keeper.
 static void release_keeper(docc_block* block) {
-  const int state = PyGILState_Ensure();
-  Py_DecRef((PyObject*)block->keeper);
-  PyGILState_Release(state);
+  with_gil([&] { Py_DecRef((PyObject*)block->keeper); });
   free(block);
 }
 

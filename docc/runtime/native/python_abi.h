@@ -51,6 +51,7 @@ PyObject* PyCFunction_NewEx(PyMethodDef*, PyObject*, PyObject*);
 PyObject* PyCapsule_New(void*, const char*, void*);
 void* PyCapsule_GetPointer(PyObject*, const char*);
 void PyErr_Clear();
+int PyErr_CheckSignals();
 void PyErr_SetString(PyObject*, const char*);
 PyObject* PyErr_NoMemory();
 void* PyEval_SaveThread();
