@@ -55,6 +55,12 @@ class InternalError(CompileError):
     """A fault in docc, not in the user's program."""
 
 
+class DeviceError(RuntimeError):
+    """There is no such device, or it has refused or failed some work."""
+
+    __module__ = "docc"
+
+
 class NeedsSpecialisation(Exception):  # noqa: N818
     """The function must be parsed again, with some arguments known at compile time."""
 

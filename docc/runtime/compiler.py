@@ -19,7 +19,7 @@ DEFAULT_TIME_LIMIT = 600
 _LONGEST_WAIT = 2e6
 
 
-def _which(program: str) -> str | None:
+def which(program: str) -> str | None:
     """As `shutil.which`, whose module takes a cache hit longer to import than this to run."""
     for folder in [""] if os.sep in program else os.get_exec_path():
         path = os.path.join(folder, program)
@@ -32,11 +32,11 @@ def command() -> tuple[str, ...]:
     """The compiler that `CXX` names, or else the first usual one on the path."""
     named = os.environ.get("CXX", "").strip()
     try:
-        words = [named] if _which(named) else shlex.split(named)
+        words = [named] if which(named) else shlex.split(named)
     except ValueError:  # an unmatched quote, so it can only be a path
         words = [named]
     for program in words[:1] or ["g++", "clang++", "c++"]:
-        if path := _which(program):
+        if path := which(program):
             return (path, *words[1:])
     problem = (
         f"the C++ compiler {named!r} that CXX names was not found"
@@ -49,7 +49,7 @@ def command() -> tuple[str, ...]:
 def fingerprint() -> str:
     """Changes when the compiler does, without running it."""
     words = command()
-    files = [os.stat(path) for path in map(_which, words) if path]
+    files = [os.stat(path) for path in map(which, words) if path]
     return repr((words, [(status.st_size, status.st_mtime_ns) for status in files]))
 
 

@@ -1,0 +1,1 @@
+"""What all targets with a memory of their own share."""
