@@ -37,14 +37,14 @@ class CompileError(Exception):
     def __str__(self) -> str:
         lines = [self.message]
         if self.position is not None:
-            lines = [f"{self.position}: {self.message}"]
+            lines = [f"{printable(str(self.position))}: {self.message}"]
             source = self.position.source_line()
             if source:
                 before = source.encode()[: self.position.column].decode(errors="ignore").lstrip()
-                lines += [f"    {source.lstrip()}", f"    {' ' * len(before)}^"]
+                lines += [f"    {source.lstrip()}", f"    {' ' * len(printable(before))}^"]
         if self.hint:
             lines.append(self.hint)
-        return "\n".join(lines)
+        return "\n".join(map(printable, "\n".join(lines).split("\n")))
 
 
 class ToolchainError(CompileError):

@@ -5,11 +5,13 @@ from __future__ import annotations
 import ast
 import importlib
 import operator
+import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from types import ModuleType
+from typing import TypeGuard
 
 import numpy as np
 
@@ -40,6 +42,11 @@ def _library_module(name: str) -> ModuleType:
     raise CompileError(
         f"{name!r} cannot be imported in compiled code", "Import it at the top of the file."
     )
+
+
+def _is_c_string(value: Value) -> TypeGuard[str]:
+    """An error record holds its message as UTF-8 that ends at the first zero."""
+    return isinstance(value, str) and not re.search("[\0\ud800-\udfff]", value)
 
 
 class Statements(Expressions):
@@ -209,11 +216,11 @@ class Statements(Expressions):
             if isinstance(message, Text):
                 template, *parts = (
                     message.args
-                    if message.function is callbacks.formatted and isinstance(message.args[0], str)
+                    if message.function is callbacks.formatted and _is_c_string(message.args[0])
                     else ("{}", message)
                 )
                 self.fail(exception, template, *(boundary.to_item(self, part) for part in parts))
-            if isinstance(message, str) and message:
+            if _is_c_string(message) and message:
                 self.fail(exception, literal(message))
             if values:
                 place = str(self.position)
