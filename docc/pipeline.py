@@ -29,6 +29,8 @@ class Change(NamedTuple):
     step: Pass
     #: The whole SDFG after it, with its procedures.
     result: StructuredSDFG
+    #: The passes that the whole SDFG has been through. Its procedures take each stage first.
+    done: frozenset[Pass]
 
 
 def stages_after(stages: Sequence[Stage], name: str) -> Sequence[Stage]:
@@ -50,10 +52,8 @@ def named_passes(stages: Sequence[Stage], names: Sequence[str]) -> Stage:
 
 def finishing_stage(stages: Sequence[Stage], last: Change | None = None) -> Stage:
     """The least that makes an SDFG printable: a parsed one, or the result of a change."""
-    left = [(stage, step) for stage in stages for step in stage.passes]
-    if last:
-        left = left[left.index((last.stage, last.step)) + 1 :]
-    return Stage("finish", [step for _, step in left if is_required(step)])
+    steps = [step for stage in stages for step in stage.passes if is_required(step)]
+    return Stage("finish", [step for step in steps if not (last and step in last.done)])
 
 
 class Statistics:
@@ -92,6 +92,7 @@ class Driver:
         self.statistics = statistics or Statistics()
         #: What each pass had to say, under its name.
         self.remarks: dict[tuple[str, Remark], None] = {}
+        self._done: frozenset[Pass] = frozenset()
         self._changed: Callable[[Stage, Pass], None] = lambda stage, step: None
 
     def run(
@@ -115,7 +116,9 @@ class Driver:
         with deep_recursion():
             for driver in (self, *procedures):
                 if on_change:
-                    driver._changed = lambda stage, step: on_change(Change(stage, step, whole()))
+                    driver._changed = lambda stage, step: on_change(
+                        Change(stage, step, whole(), self._done)
+                    )
                 with driver._blaming("the frontend"):
                     verify(driver.context.sdfg)
             result = self.context.sdfg
@@ -157,6 +160,7 @@ class Driver:
                 self.context = Context(result, before.options, before.names, origin=before.origin)
         self.remarks.update(dict.fromkeys((step.__name__, remark) for remark in before.remarks))
         before.remarks.clear()
+        self._done |= {step}
         if result is not before.sdfg:
             self._changed(stage, step)
         return result is not before.sdfg

@@ -4,6 +4,7 @@ import pytest
 import docc
 from docc import targets
 from docc.options import Options
+from docc.passes.expand.to_maps import expand_to_maps
 from docc.pipeline import Driver, finishing_stage, named_passes, stages_after
 from docc.sdfg import nodes as n
 from docc.sdfg.traverse import walk
@@ -24,7 +25,7 @@ def test_each_change_is_reported_and_can_be_finished():
     for change in changes:
         finished = Driver(change.result, Options()).run([finishing_stage(STAGES, change)])
         assert not any(isinstance(node, n.Elementwise | n.Reduce) for node in walk(finished.body))
-    assert finishing_stage(STAGES, changes[-1]).steps == []
+    assert expand_to_maps not in finishing_stage(STAGES, changes[-1]).steps
 
 
 def test_parts_of_a_pipeline_are_chosen_by_name():
