@@ -1,12 +1,15 @@
 """docc compiles ordinary NumPy functions to native code, through a stateful dataflow graph."""
 
 import importlib
-from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from docc.debug_operations import device_assert, device_print, static_assert, static_print
 from docc.decorator import program
 from docc.errors import CompileError, DoccWarning
 from docc.markers import ConstExpr, prange
+
+if TYPE_CHECKING:
+    from docc.tools.verification import verify
 
 __version__ = "0.1.0"
 __all__ = [
@@ -20,10 +23,13 @@ __all__ = [
     "program",
     "static_assert",
     "static_print",
+    "verify",
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
+def __getattr__(name: str) -> Any:
     if name == "sdfg":  # on demand, as a cache hit does not need it
         return importlib.import_module("docc.sdfg")
+    if name == "verify":
+        return importlib.import_module("docc.tools.verification").verify
     raise AttributeError(f"module 'docc' has no attribute {name!r}")

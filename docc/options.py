@@ -16,6 +16,7 @@ class Options(NamedTuple):
     math: str = "default"
     debug: bool | None = None
     check_nan: bool = False
+    capture_args: bool = False
     debug_dump: bool = False
     debug_build: bool = False
     #: Zero stands for the number of processors.
@@ -25,7 +26,12 @@ class Options(NamedTuple):
         return self._replace(debug_dump=False, build_thread_count=0, debug=bool(self.debug))
 
 
-_DEBUG_FLAGS = {"dump": "debug_dump", "build": "debug_build", "build_threads": "build_thread_count"}
+_DEBUG_FLAGS = {
+    "dump": "debug_dump",
+    "build": "debug_build",
+    "build_threads": "build_thread_count",
+    "capture": "capture_args",
+}
 
 
 def validated(given: Mapping[str, Any]) -> dict[str, Any]:

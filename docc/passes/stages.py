@@ -19,6 +19,7 @@ from docc.passes.normalize.split_checks import split_checks
 from docc.passes.normalize.unroll import unroll_tiny_loops
 from docc.passes.normalize.version_loops import version_loops
 from docc.passes.schedule.buffers import plan_buffers
+from docc.passes.schedule.capture import capture_regions
 from docc.passes.simplify.coalesce import coalesce_copies
 from docc.passes.simplify.dead_code import remove_dead_code
 from docc.passes.simplify.forward import forward_scalars
@@ -52,6 +53,7 @@ FUSE = Repeat("fusion", [fuse_maps, contract_temporaries])
 PRIVATISE = Repeat("privatisation", [privatise_scratch])
 UNROLL = Repeat("unrolling", [unroll_tiny_loops])
 INTERCHANGE = Repeat("interchange", [lift_maps])
+LAST = [capture_regions, plan_buffers]
 
 
 def _stages(*steps: Steps) -> list[Stage]:
@@ -85,10 +87,10 @@ def optimising_stages(array_routines: Steps, loop_routines: Steps, schedule: Ste
             *loop_routines,
             CLEAN_UP,
         ],
-        [*schedule, plan_buffers],
+        [*schedule, *LAST],
     )
 
 
 def reference_stages() -> list[Stage]:
     """Stages that neither fuse nor reorder anything."""
-    return _stages([expand_to_maps], [CLEAN_UP], [], [share_subexpressions], [], [plan_buffers])
+    return _stages([expand_to_maps], [CLEAN_UP], [], [share_subexpressions], [], LAST)

@@ -30,64 +30,115 @@ class Outcome:
             return cls(None, error, arguments)
 
 
+@dataclass(frozen=True)
+class Difference:
+    """One output that is not as it should be."""
+
+    #: As the user spells it: `result[1]`, `grid.u`; or "exception".
+    output: str
+    text: str
+    #: The first wrong element and its values. Without an index, the values are the whole things.
+    expected: Any = None
+    found: Any = None
+    index: tuple[int, ...] | None = None
+
+    def __str__(self) -> str:
+        return self.text
+
+
 def outcome_differences(wanted: Outcome, found: Outcome) -> Iterator[str]:
-    """How two calls differ: in exception, result, arguments, or what is a view of what."""
-    if wanted.error or found.error:
-        if not (wanted.error and isinstance(found.error, _public_class(wanted.error))):
-            yield f"raised {found.error!r}, expected {wanted.error!r}"
-            return
-    yield from differences(wanted.result, found.result, "result")
-    yield from differences(tuple(wanted.arguments), tuple(found.arguments), "arguments")
-    if _sharing(wanted) != _sharing(found):
-        yield "a result is a view where NumPy gives a copy, or the reverse"
+    return map(str, compare_outcomes(wanted, found))
 
 
 def differences(wanted: Any, found: Any, where: str = "value") -> Iterator[str]:
+    return map(str, compare_values(wanted, found, where))
+
+
+def compare_outcomes(
+    wanted: Outcome, found: Outcome, names: Sequence[str] | None = None
+) -> Iterator[Difference]:
+    """How two calls differ: in exception, result, arguments, or what is a view of what."""
+    if wanted.error or found.error:
+        if not (wanted.error and isinstance(found.error, _public_class(wanted.error))):
+            text = f"raised {found.error!r}, expected {wanted.error!r}"
+            yield Difference("exception", text, wanted.error, found.error)
+            return
+    yield from compare_values(wanted.result, found.result, "result")
+    if names is None:
+        yield from compare_values(tuple(wanted.arguments), tuple(found.arguments), "arguments")
+    else:
+        for argument in zip(wanted.arguments, found.arguments, names, strict=True):
+            yield from compare_values(*argument)
+    if _sharing(wanted) != _sharing(found):
+        yield Difference("result", "a result is a view where NumPy gives a copy, or the reverse")
+
+
+def compare_values(wanted: Any, found: Any, where: str) -> Iterator[Difference]:
     """How two values differ. A NumPy scalar may stand for a Python one, as it does after a join."""
+
+    def whole(text: str) -> Difference:
+        return Difference(where, f"{where} {text}", wanted, found)
+
     promoted = type(wanted) in _PYTHON_SCALARS and isinstance(found, np.generic)
     if type(wanted) is not type(found) and not promoted:
-        yield f"{where} is a {type(found).__name__}, expected {type(wanted).__name__}"
+        yield whole(f"is a {type(found).__name__}, expected {type(wanted).__name__}")
     elif isinstance(wanted, tuple | list):
         if len(wanted) != len(found):
-            yield f"{where} has {len(found)} items, expected {len(wanted)}"
+            yield whole(f"has {len(found)} items, expected {len(wanted)}")
         for place, pair in enumerate(zip(wanted, found, strict=False)):
-            yield from differences(*pair, f"{where}[{place}]")
+            yield from compare_values(*pair, f"{where}[{place}]")
     elif isinstance(wanted, (np.ndarray, np.generic, *_PYTHON_SCALARS)):
         yield from _array_differences(np.asarray(wanted), np.asarray(found), where)
     elif isinstance(wanted, dict):
-        yield from differences(list(wanted.items()), list(found.items()), where)
+        yield from compare_values(list(wanted), list(found), f"list({where})")
+        for key in (key for key in wanted if key in found):
+            yield from compare_values(wanted[key], found[key], f"{where}[{key!r}]")
     elif isinstance(wanted, np.random.Generator):
-        yield from differences(wanted.bit_generator.state, found.bit_generator.state, where)
+        yield from compare_values(wanted.bit_generator.state, found.bit_generator.state, where)
     elif isinstance(wanted, np.random.RandomState):
-        yield from differences(wanted.get_state(), found.get_state(), where)
-    elif hasattr(wanted, "__dict__") and not callable(wanted) and wanted is not found:
-        yield from differences(vars(wanted), vars(found), where)
+        yield from compare_values(wanted.get_state(), found.get_state(), where)
+    elif wanted is found:
+        return
+    elif not callable(wanted) and (attributes := _attributes(wanted)) is not None:
+        others = _attributes(found) or {}
+        yield from compare_values(list(attributes), list(others), f"list(vars({where}))")
+        for name in (name for name in attributes if name in others):
+            yield from compare_values(attributes[name], others[name], f"{where}.{name}")
     elif wanted != found:
-        yield f"{where} is {found!r}, expected {wanted!r}"
+        yield whole(f"is {found!r}, expected {wanted!r}")
+
+
+def _attributes(value: Any) -> dict[str, Any] | None:
+    if hasattr(value, "__dict__"):
+        return dict(vars(value))
+    names = getattr(value, "__dataclass_fields__", None)
+    return None if names is None else {name: getattr(value, name, None) for name in names}
+
+
+def agreeing(wanted: np.ndarray[Any, Any], found: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    """Which elements of two arrays of one dtype and shape are equal within rounding."""
+    if wanted.dtype.kind not in "fc":
+        return np.asarray(found == wanted)
+    relative = TOLERANCES[wanted.real.dtype.itemsize]
+    with np.errstate(all="ignore"):
+        # Cancellation leaves errors in proportion to the typical value, not to each result.
+        sizes = np.abs(wanted[np.isfinite(wanted)]).astype(np.float64)
+        typical = float(np.median(sizes)) if sizes.size else 0.0
+        absolute = relative * typical * 1e-2 if math.isfinite(typical) else 0.0
+        return np.asarray(np.isclose(found, wanted, rtol=relative, atol=absolute, equal_nan=True))
 
 
 def _array_differences(
     wanted: np.ndarray[Any, Any], found: np.ndarray[Any, Any], where: str
-) -> Iterator[str]:
+) -> Iterator[Difference]:
     if (wanted.dtype, wanted.shape) != (found.dtype, found.shape):
-        yield f"{where} is {found.dtype}{found.shape}, expected {wanted.dtype}{wanted.shape}"
-        return
-    if wanted.dtype.kind in "fc":
-        relative = TOLERANCES[wanted.real.dtype.itemsize]
-        with np.errstate(all="ignore"):
-            # Cancellation leaves errors in proportion to the typical value, not to each result.
-            sizes = np.abs(wanted[np.isfinite(wanted)]).astype(np.float64)
-            typical = float(np.median(sizes)) if sizes.size else 0.0
-            absolute = relative * typical * 1e-2 if math.isfinite(typical) else 0.0
-            same = np.isclose(found, wanted, rtol=relative, atol=absolute, equal_nan=True)
-    else:
-        same = np.asarray(found == wanted)
-    if not same.all():
+        text = f"{where} is {found.dtype}{found.shape}, expected {wanted.dtype}{wanted.shape}"
+        yield Difference(where, text, wanted, found)
+    elif not (same := agreeing(wanted, found)).all():
         first = tuple(map(int, np.unravel_index(np.argmin(same), same.shape)))
-        yield (
-            f"{where}{list(first) or ''} is {found[first]!r}, expected {wanted[first]!r} "
-            f"({same.size - same.sum()} of {same.size} values differ)"
-        )
+        text = f"{where}{list(first) or ''} is {found[first]!s}, expected {wanted[first]!s}"
+        text += f" ({same.size - same.sum()} of {same.size} values differ)" * bool(first)
+        yield Difference(where, text, wanted[first], found[first], first)
 
 
 def _public_class(error: Exception) -> type:

@@ -1,0 +1,145 @@
+"""From a difference to its cause."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from types import MethodType
+from typing import Any
+
+from docc.decorator import Program
+from docc.entry import Entry, compiling
+from docc.errors import CompileError
+from docc.options import switched_on
+from docc.passes.stages import PARSED
+from docc.runtime import cache
+from docc.runtime.overload import Library
+from docc.tools.comparison import Outcome
+from docc.tools.verification.blame import lines_behind, lines_of_change
+from docc.tools.verification.history import History, run_library
+from docc.tools.verification.report import Report
+from docc.tools.verification.rounding import Rounding
+from docc.tools.verification.trials import Trials
+
+
+def verify(program: Callable[..., Any], /, *args: Any, **keywords: Any) -> Report:
+    """Run a program and its Python function on copies of the arguments, and compare all that they
+    do. Where they differ by more than rounding, find the first pass that makes the program wrong.
+
+    A program that cannot be compiled raises `CompileError`, as it does when it is called.
+    """
+    if isinstance(program, MethodType):
+        return verify(program.__func__, program.__self__, *args, **keywords)
+    if not isinstance(program, Program):
+        raise TypeError(f"docc.verify takes a function under @docc.program; got {program!r}")
+    if switched_on("DOCC_DRY_RUN"):
+        raise RuntimeError("docc.verify must run the program, which DOCC_DRY_RUN forbids")
+    trials = Trials(program, program._bind(*args, **keywords))
+    found = trials.compiled()
+    if isinstance(found.error, CompileError):
+        raise found.error
+    wanted = trials.python()
+    with compiling:
+        entry = program._specialised(trials.fresh_values(), _built, {})
+    differences = trials.compare(wanted, found)
+    subject = f"{program.py_func.__name__}() on {entry.options.target}"
+    report = Report(not differences, subject, differences)
+    if report.ok:
+        raised = f"Both raise {type(found.error).__name__}." if found.error else ""
+        return replace(report, explanation=raised)
+    with cache.staging_folder() as folder:
+        return _Diagnosis(trials, entry, wanted, found, report, folder).conclusion()
+
+
+def _built(entry: Entry) -> Entry:
+    entry.library()
+    return entry
+
+
+class _Diagnosis:
+    def __init__(
+        self,
+        trials: Trials,
+        entry: Entry,
+        wanted: Outcome,
+        found: Outcome,
+        report: Report,
+        folder: Path,
+    ) -> None:
+        self.trials, self.entry, self.report, self.folder = trials, entry, report, folder
+        self.wanted, self.found = wanted, found
+
+    def same(self, one: Outcome, other: Outcome) -> bool:
+        return not self.trials.compare(one, other)
+
+    def because(self, explanation: str, **details: Any) -> Report:
+        return replace(self.report, explanation=explanation, **details)
+
+    def conclusion(self) -> Report:
+        trials, wanted, options = self.trials, self.wanted, self.entry.options
+        if isinstance(wanted.error, AssertionError) and not options.debug and not self.found.error:
+            return self.because("An assert fails in Python. Compiled, it needs debug=True.")
+        if not self.same(wanted, trials.python()):
+            return self.because(
+                "The Python function itself gives another result each time. Look for a random "
+                "generator without a seed, or an np.empty that is read before it is written."
+            )
+        again = self.run_noting_version()
+        history = History(trials, self.entry, options, self.folder)
+        strict_flags = history.outcome(history.last)
+        rounding, is_strict = Rounding(trials, wanted), options.math == "strict"
+        if rounding.explains(strict_flags):
+            rebuilt = strict_flags if is_strict else history.outcome(history.last, options.math)
+            if not (self.same(self.found, again) and self.same(self.found, rebuilt)):
+                return self.because(
+                    "Another run, or a new build, gives another result. Either the compiled code "
+                    'has a race (try target="sequential") or reads memory that was never written,'
+                    f"\nor the cached library is bad: delete {self.entry.folder}."
+                )
+            if self.same(wanted, strict_flags):
+                return self.rounded("the C++ compiler's fused multiply-adds or vector math")
+        else:
+            if not rounding.explains(history.outcome(0)):
+                return self.before_passes(history)
+            return self.bisected(history, rounding.explains)
+        # However sensitive the function, no pass may change its result under math="strict".
+        if not is_strict:
+            history = History(trials, self.entry, options._replace(math="strict"), self.folder)
+        plain = history.outcome(0)
+        if self.same(plain, strict_flags if is_strict else history.outcome(history.last)):
+            return self.rounded("another order of operations, to which the Python is as sensitive")
+        return self.bisected(history, lambda outcome: self.same(plain, outcome))
+
+    def run_noting_version(self) -> Outcome:
+        """Run the cached library. If it hands over to the checked version, that is the suspect."""
+        fast = self.entry
+
+        def checked() -> Library:
+            self.entry = Entry(fast.signature, fast.options, checked=True)
+            return self.entry.library()
+
+        return run_library(self.trials, fast, fast.library(), checked)
+
+    def rounded(self, source: str) -> Report:
+        return self.because(f"That is rounding, magnified. It comes from {source}.", ok=True)
+
+    def before_passes(self, history: History) -> Report:
+        return self.because(
+            "No optimisation is to blame: the program differs with none of them. Either this is a "
+            "difference that docs/semantics.md lists,\nor the fault is in the frontend, the "
+            "expansion to maps or the printer.",
+            stage=PARSED,
+            lines=tuple(lines_behind(self.report.differences[0], history.sdfg(0))),
+        )
+
+    def bisected(self, history: History, is_right: Callable[[Outcome], bool]) -> Report:
+        if not history.changes:
+            return self.before_passes(history)
+        right, wrong = history.bisect(is_right)
+        *others, change = history.changes[right:wrong]
+        name, version = change.step.__name__, " of the checked version" * self.entry.checked
+        text = f"The first pass to change the result is {name}, in {change.stage.name}{version}."
+        if others:
+            names = ", ".join(other.step.__name__ for other in others)
+            text += f" The passes just before it could not be tried alone: {names}."
+        lines = tuple(lines_of_change(history, right, wrong, self.folder))
+        return self.because(text, faulty_pass=name, stage=change.stage.name, lines=lines)

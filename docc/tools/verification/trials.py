@@ -1,0 +1,149 @@
+"""Running one call again and again from the same state, and leaving that state as it was."""
+
+import contextlib
+import copy
+import inspect
+import io
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from docc.decorator import Program
+from docc.runtime.capture import numbers_in
+from docc.runtime.specs import ArraySpec, HandleSpec
+from docc.tools.comparison import Difference, Outcome, compare_outcomes
+from docc.tools.verification.copies import (
+    Array,
+    captured_value,
+    copied_together,
+    leaves,
+    overlapping_groups,
+    with_leaves,
+)
+
+
+class Trials:
+    """Arguments are copied. What cannot be is used in place and put back after each run: arrays
+    in globals and closures, arguments that overlap those, and random generators."""
+
+    def __init__(self, program: Program[..., Any], values: Sequence[Any]) -> None:
+        self.program, self._values = program, values
+        signature = program._signature(values, {})
+        self._specs = signature.arguments
+        given = [x for pair in zip(self._specs, values, strict=True) for x in leaves(*pair)]
+        outside = [x for c in signature.captures for x in leaves(c.spec, captured_value(c))]
+        reached = [*given, *outside]
+        self._programs = {id(x): x for _, x in reached if isinstance(x, Program)}.values()
+        self._arrays = [(s.label, x) for s, x in reached if isinstance(s, ArraySpec)]
+        self._generators = [(s.label, x) for s, x in reached if isinstance(s, HandleSpec)]
+        self._generators.append(("np.random", np.random))
+
+        fixed = {id(x) for _, x in outside}
+        self._copied: list[Array] = []
+        self._in_place: list[Array] = []
+        groups = overlapping_groups(array for _, array in self._arrays)
+        for group in groups:
+            (self._copied if fixed.isdisjoint(map(id, group)) else self._in_place).extend(group)
+        self.has_overlaps = any(len(group) > 1 for group in groups)
+        #: The name of each of an outcome's `arguments`.
+        self.names = [label for label, _ in self._arrays]
+        self.names += [f"the state of {label}" for label, _ in self._generators]
+
+    def fresh_values(self) -> list[Any]:
+        return self._with(copied_together(self._copied), lambda value: value)
+
+    def _with(self, copies: dict[int, Array], change: Callable[[Any], Any]) -> list[Any]:
+        def leaf(value: Any) -> Any:
+            return copies.get(id(value), value) if isinstance(value, np.ndarray) else change(value)
+
+        made: dict[int, Any] = {}
+        pairs = zip(self._specs, self._values, strict=True)
+        return [with_leaves(spec, value, leaf, made) for spec, value in pairs]
+
+    def python(self, change: Callable[[Any], Any] | None = None) -> Outcome:
+        """Run the Python function, perhaps with a change to each number and copied array."""
+        with _interpreted(list(self._programs)):
+            return self.run(self._by_signature(self.program.py_func), change)
+
+    def compiled(self) -> Outcome:
+        return self.run(self._by_signature(self.program))
+
+    def _by_signature(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        signature = inspect.signature(self.program.py_func, follow_wrapped=False)
+
+        def call(*values: Any) -> Any:
+            bound = signature.bind_partial()
+            bound.arguments.update(zip(signature.parameters, values, strict=True))
+            return function(*bound.args, **bound.kwargs)
+
+        return call
+
+    def run(
+        self, function: Callable[..., Any], change: Callable[[Any], Any] | None = None
+    ) -> Outcome:
+        """`function` takes one value for each parameter."""
+        copies = copied_together(self._copied)
+        if change:
+            copies = {key: change(array) for key, array in copies.items()}
+        values = self._with(copies, change or (lambda value: value))
+        with self._restoring(), contextlib.redirect_stdout(io.StringIO()):
+            outcome = Outcome.of(function, values)
+            result, arrays = outcome.result, [copies.get(id(x), x) for _, x in self._arrays]
+            if self._in_place:  # The result may be a view of what is about to be put back.
+                returned = [x for _, x in numbers_in(result, "") if isinstance(x, np.ndarray)]
+                kept = copied_together([*arrays, *returned])
+                arrays = [kept[id(array)] for array in arrays]
+                result = copy.deepcopy(result, kept) if returned else result
+            states = [_state(generator) for _, generator in self._generators]
+            return Outcome(result, outcome.error, [*arrays, *states])
+
+    @contextlib.contextmanager
+    def _restoring(self) -> Iterator[None]:
+        arrays = [(array, array.copy()) for array in self._in_place if array.flags.writeable]
+        states = [(generator, _state(generator)) for _, generator in self._generators]
+        try:
+            yield
+        finally:
+            for array, saved in arrays:
+                if array.shape != saved.shape:
+                    array.shape = saved.shape
+                if array.tobytes() != saved.tobytes():
+                    array[...] = saved
+            for generator, state in states:
+                _set_state(generator, state)
+
+    def compare(self, wanted: Outcome, found: Outcome) -> tuple[Difference, ...]:
+        return tuple(compare_outcomes(wanted, found, self.names))
+
+    def numbers(self, outcome: Outcome) -> dict[str, Any]:
+        """The arrays and scalars of an outcome, by the names that differences have."""
+        written = zip(self.names, outcome.arguments[: len(self._arrays)], strict=False)
+        return {**dict(written), **dict(numbers_in(outcome.result, "result"))}
+
+
+@contextlib.contextmanager
+def _interpreted(programs: Sequence[Program[..., Any]]) -> Iterator[None]:
+    """A helper that is a program itself would bring compiled code into the reference."""
+    calls = [program.__call__ for program in programs]
+    try:
+        for program in programs:
+            program.__call__ = program.py_func
+        yield
+    finally:
+        for program, call in zip(programs, calls, strict=True):
+            program.__call__ = call
+
+
+def _state(generator: Any) -> Any:
+    if hasattr(generator, "get_state"):
+        return generator.get_state(legacy=False)
+    source = getattr(generator, "bit_generator", generator)
+    return source.state if isinstance(source, np.random.BitGenerator) else None
+
+
+def _set_state(generator: Any, state: Any) -> None:
+    if hasattr(generator, "set_state"):
+        generator.set_state(state)
+    elif state is not None:
+        getattr(generator, "bit_generator", generator).state = state
