@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,11 +32,11 @@ class Value(NamedTuple):
     def load(self) -> np.ndarray[Any, Any]:
         assert self.path
         try:
-            array = np.load(self.path, allow_pickle=False)
-        except (OSError, ValueError, EOFError):
+            with open(self.path, "rb") as file:
+                array = np.lib.format.read_array(file, allow_pickle=False)
+        except (OSError, ValueError, MemoryError, SyntaxError, TokenError):
             array = None
-        found = (array.dtype.name, array.shape) if isinstance(array, np.ndarray) else None
-        if found != (self.dtype, self.shape):
+        if array is None or (array.dtype.name, array.shape) != (self.dtype, self.shape):
             raise CaptureError(f"{self.path} is missing, or is not the array that the index names")
         return np.asarray(array)
 

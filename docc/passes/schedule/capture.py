@@ -91,7 +91,7 @@ class _Capturer:
                 nodes.append(self.with_inner(region, node, shapes, loops))
                 shapes = self.readable.after(node, shapes)
                 self.assigned |= {v for v in body_effects([node]).writes if isinstance(v, Var)}
-            outputs = self.last_writers(region, shapes)
+            outputs = self.last_writers(region)
             written_at = [outputs[name].line for name in self.known(outputs, shapes)]
             leave = self.record(
                 "leave", region.lines, self.known(outputs, shapes), shapes, written_at, **place
@@ -118,16 +118,15 @@ class _Capturer:
         first, last = (n.Branch(wanted, (node,), position=at) for node in (enter, leave))
         return [counting, first], [last]
 
-    def last_writers(self, region: Region, shapes: Shapes) -> dict[Name, Position]:
+    def last_writers(self, region: Region) -> dict[Name, Position]:
         """What a region changes for later code, and the last line to change each. That line
         identifies the value in another schedule, which has other regions."""
-        roots, inside = self.context.aliasing.roots, _mentions(region.nodes)
-        memory = {array: roots([array]) for array in shapes}
+        aliasing, inside = self.context.aliasing, _mentions(region.nodes)
         found: dict[Name, Position] = {}
         for node in walk(region.nodes):
             own = own_effects(node)
-            written = roots(own.writes)
-            names = {*own.writes, *(a for a in shapes if not written.isdisjoint(memory[a]))}
+            written, near = aliasing.roots(own.writes), aliasing.overlapping(own.writes)
+            names = {*own.writes, *(x for x in near if written & aliasing.roots([x]))}
             names.update(() if isinstance(node, n.Allocate | n.Free) else own.rebinds)
             found.update(dict.fromkeys(names, node.position))
         return {
