@@ -7,6 +7,7 @@ from docc.debug_operations import device_assert, device_print, static_assert, st
 from docc.decorator import program
 from docc.errors import CompileError, DoccWarning
 from docc.markers import ConstExpr, prange
+from docc.runtime.openmp import get_num_threads, set_num_threads
 
 if TYPE_CHECKING:
     from docc.tools.verification import verify
@@ -19,8 +20,10 @@ __all__ = [
     "__version__",
     "device_assert",
     "device_print",
+    "get_num_threads",
     "prange",
     "program",
+    "set_num_threads",
     "static_assert",
     "static_print",
     "verify",

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from docc.errors import DoccWarning, suggestion
 
 MATH_MODES = ("default", "strict", "fast")
+SANITIZERS = ("address", "undefined")
 
 
 class Options(NamedTuple):
@@ -21,6 +22,8 @@ class Options(NamedTuple):
     debug_build: bool = False
     #: Zero stands for the number of processors.
     build_thread_count: int = 0
+    #: Some of `SANITIZERS`, joined by commas.
+    sanitize: str = ""
 
     def affecting_binary(self) -> tuple[Any, ...]:
         return self._replace(debug_dump=False, build_thread_count=0, debug=bool(self.debug))
@@ -31,6 +34,7 @@ _DEBUG_FLAGS = {
     "build": "debug_build",
     "build_threads": "build_thread_count",
     "capture": "capture_args",
+    "sanitize": "sanitize",
 }
 
 
@@ -49,6 +53,9 @@ def validated(given: Mapping[str, Any]) -> dict[str, Any]:
         raise ValueError(f"unknown math mode {mode!r}. {suggestion(mode, MATH_MODES)}")
     if options.get("build_thread_count", 0) < 0:
         raise ValueError("option 'build_thread_count' must not be negative")
+    for name in options["sanitize"].split(",") if options.get("sanitize") else ():
+        if name not in SANITIZERS:
+            raise ValueError(f"unknown sanitizer {name!r}. {suggestion(name, SANITIZERS)}")
     return options
 
 
@@ -71,6 +78,10 @@ def _debug_flags(text: str) -> dict[str, Any]:
             options[_DEBUG_FLAGS[name]] = int(value)
         elif name == "build_threads":
             _warn(f"{flag!r} is ignored. Write build_threads=N, with a whole number.")
+        elif name == "sanitize" and {*value.split(",")} <= {*SANITIZERS}:
+            options[name] = value
+        elif name == "sanitize":
+            _warn(f"{flag!r} is ignored. Write sanitize={','.join(SANITIZERS)}, or one of them.")
         elif flag in _DEBUG_FLAGS:
             options[_DEBUG_FLAGS[flag]] = True
         else:

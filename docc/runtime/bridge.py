@@ -15,15 +15,13 @@ import numpy as np
 from numpy._core import _multiarray_umath as numpy_extension  # type: ignore[attr-defined]
 
 from docc.errors import ToolchainError
-from docc.runtime import cache, compiler, location, machine
+from docc.runtime import cache, compiler, location, machine, openmp, sanitizers
 from docc.runtime.specs import DTYPE_NAMES
 
 _NATIVE = Path(__file__).parent / "native"
-_SPIN_COUNT = "GOMP_SPINCOUNT"
 _SEAL_BYTES = 32
 _bridge: ctypes.PyDLL | None = None
 _libraries: list[Any] = []
-_OMP_PAUSE_SOFT = 1
 
 
 @functools.cache
@@ -93,7 +91,7 @@ def _load() -> ctypes.PyDLL:
         raise ToolchainError(
             f"docc does not know the binary layout of NumPy {np.__version__} on this Python"
         )
-    os.register_at_fork(before=_end_openmp_threads)
+    os.register_at_fork(before=openmp.end_threads)
     return bridge
 
 
@@ -103,15 +101,6 @@ def _unloadable(error: OSError) -> ToolchainError:
         f"CXX must name a C++ compiler, and code in {cache.root()} must be allowed to run. "
         "Delete that folder, or set DOCC_TMP to another.",
     )
-
-
-def _end_openmp_threads() -> None:
-    """The child of a fork would wait for ever for libgomp's threads. They start again on need."""
-    try:
-        libgomp = ctypes.CDLL("libgomp.so.1", os.RTLD_NOW | os.RTLD_NOLOAD)
-    except OSError:
-        return  # It is not loaded. clang's library guards itself.
-    libgomp.omp_pause_resource_all(_OMP_PAUSE_SOFT)
 
 
 def dispatcher(
@@ -132,18 +121,12 @@ def entry_point(library: Path, symbol: str) -> int:
     This uses cffi's backend directly: `FFI.cdef` would import a C parser, which takes longer
     than all the rest of a cache hit.
     """
-    # libgomp reads this when it is loaded. With its default, idle threads spin for so long that
-    # a region costs milliseconds whenever another process or NumPy's BLAS wants a core.
-    ours = _SPIN_COUNT not in os.environ and "OMP_WAIT_POLICY" not in os.environ
-    if ours:
-        os.environ[_SPIN_COUNT] = "1000"
     try:
-        loaded: Any = _cffi_backend.load_library(str(library), os.RTLD_NOW)
+        sanitizers.require_runtime(library)
+        with openmp.short_spinning():
+            loaded: Any = _cffi_backend.load_library(str(library), os.RTLD_NOW)
     except OSError as error:
         raise _unloadable(error) from None
-    finally:
-        if ours:
-            os.environ.pop(_SPIN_COUNT, None)
     _libraries.append(loaded)
     pointer = loaded.load_function(
         _cffi_backend.new_pointer_type(_cffi_backend.new_void_type()), symbol

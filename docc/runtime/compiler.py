@@ -91,7 +91,7 @@ def run(
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env=environment,
+            env=_without_sanitizer(os.environ if environment is None else environment),
             text=True,
             errors="replace",
             process_group=0,
@@ -110,6 +110,13 @@ def run(
                 "If it is slow and not stuck, set DOCC_COMPILER_TIMEOUT to more seconds.",
             ) from None
     return process.returncode, output
+
+
+def _without_sanitizer(environment: Mapping[str, str]) -> Mapping[str, str]:
+    """A sanitizer that was preloaded for Python would slow the compiler several times over."""
+    preloaded = environment.get("LD_PRELOAD", "").replace(":", " ").split()
+    kept = [path for path in preloaded if "asan" not in os.path.basename(path)]
+    return environment if kept == preloaded else {**environment, "LD_PRELOAD": ":".join(kept)}
 
 
 def _end_group(leader: int) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from docc.runtime import compiler, machine
+from docc.runtime import compiler, machine, sanitizers
 from docc.targets.cpu import toolchain
 
 if TYPE_CHECKING:
@@ -37,4 +37,5 @@ class CpuTarget:
 
     def build(self, source: Path, library: Path, options: Options) -> None:
         flags, libraries = toolchain.flags(options, self.optimises, self.threads)
+        flags += sanitizers.flags(options.sanitize)
         compiler.build_library(source, library, flags, libraries)
