@@ -4,15 +4,16 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
-from docc.errors import CompileError, InternalError, suggestion
+from docc.errors import suggestion
 from docc.options import Options
 from docc.passes.base import Context, Pass, Remark, Repeat, Stage, is_required
 from docc.passes.stages import PARSED
 from docc.sdfg import StructuredSDFG
 from docc.sdfg.depth import deep_recursion
+from docc.sdfg.faults import blaming
 from docc.sdfg.names import Namer
 from docc.sdfg.traverse import same_items, updated
 from docc.sdfg.verify import verify
@@ -94,6 +95,7 @@ class Driver:
         self.remarks: dict[tuple[str, Remark], None] = {}
         self._done: frozenset[Pass] = frozenset()
         self._changed: Callable[[Stage, Pass], None] = lambda stage, step: None
+        self._whole: Callable[[], StructuredSDFG] = lambda: self.context.sdfg
 
     def run(
         self,
@@ -115,6 +117,7 @@ class Driver:
             driver.context.origin = None
         with deep_recursion():
             for driver in (self, *procedures):
+                driver._whole = whole
                 if on_change:
                     driver._changed = lambda stage, step: on_change(
                         Change(stage, step, whole(), self._done)
@@ -165,14 +168,5 @@ class Driver:
             self._changed(stage, step)
         return result is not before.sdfg
 
-    @contextmanager
-    def _blaming(self, culprit: str) -> Iterator[None]:
-        try:
-            yield
-        except (CompileError, RecursionError):
-            raise
-        except Exception as error:
-            message = f"{culprit} failed: {type(error).__name__}: {error}"
-            raise InternalError(
-                message, "This is a fault in docc.", self.context.sdfg.position
-            ) from error
+    def _blaming(self, culprit: str) -> AbstractContextManager[None]:
+        return blaming(culprit, self.context.sdfg.position, self._whole)

@@ -1,0 +1,43 @@
+"""Turning a failure of docc's own into an error that a bug report can be made of."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from docc.errors import CompileError, InternalError, NeedsSpecialisation, Position
+from docc.sdfg.structured import StructuredSDFG
+
+#: These tell of the program or the machine.
+_NOT_FAULTS = (CompileError, NeedsSpecialisation, RecursionError, MemoryError, OSError, Warning)
+_HINT = "This is a fault in docc."
+
+
+@contextmanager
+def blaming(
+    culprit: str, position: Position, given: Callable[[], StructuredSDFG] | None = None
+) -> Iterator[None]:
+    """`given` returns the SDFG that the culprit works on, which is saved if it fails."""
+
+    def hint() -> str:
+        return f"{_HINT} {_save(given()) if given else 'Report it with the function.'}"
+
+    try:
+        yield
+    except InternalError as error:
+        error.hint, error.position = hint(), error.position or position
+        raise
+    except _NOT_FAULTS:
+        raise
+    except Exception as error:
+        message = f"{culprit} failed: {type(error).__name__}: {error}"
+        raise InternalError(message, hint(), position) from error
+
+
+def _save(sdfg: StructuredSDFG) -> str:
+    try:
+        text = sdfg.to_json()
+        with tempfile.NamedTemporaryFile("w", prefix="docc-", suffix=".json", delete=False) as file:
+            file.write(text)
+    except Exception as error:  # The first fault is the one to show.
+        return f"The SDFG could not be saved: {error}"
+    return f"Report it with the SDFG, which is saved in {file.name}"
