@@ -16,7 +16,14 @@ from docc.errors import CompileError, InternalError, NeedsSpecialisation
 from docc.markers import constant_parameters
 from docc.runtime import bridge, cache, source, specs
 from docc.runtime.overload import Overload
-from docc.runtime.signature import AT_RUN_TIME, BY_VALUE, Signature, describe, python_function
+from docc.runtime.signature import (
+    AT_RUN_TIME,
+    BY_VALUE,
+    Definition,
+    Signature,
+    describe,
+    python_function,
+)
 
 if TYPE_CHECKING:
     from docc.sdfg import StructuredSDFG
@@ -31,6 +38,10 @@ MAX_OVERLOADS = 64
 MAX_BUILT_IN_VALUES = 2
 
 
+class _RedefinedError(Exception):
+    """The arguments were bound to parameters or defaults that the function no longer has."""
+
+
 class _Dispatching(Generic[P, R]):
     """A callable whose `__call__` is a slot, so that a call goes straight to the bridge."""
 
@@ -39,39 +50,69 @@ class _Dispatching(Generic[P, R]):
 
     def __init__(self, function: FunctionType) -> None:
         self.py_func = function
-        self._parameters = inspect.signature(function, follow_wrapped=False).parameters
         #: The newest first. An overload stands beside its plan, which holds addresses within it.
         self._plans: list[tuple[bytearray, Overload]] = []
-        self._match: Callable[..., R] = self._unmatched
+        self._read_definition()
+
+    def _read_definition(self) -> None:
+        self._parameters = inspect.signature(self.py_func, follow_wrapped=False).parameters
+        self._definition = Definition.of(self.py_func)
+        self._match: Callable[..., R] = self._no_plan
         self.__call__ = self._bind_and_call
+        self._plans.clear()
+        self.__dict__.pop("_binder", None)
+
+    def _follow_redefinition(self) -> bool:
+        """Start afresh if the function's code or defaults have been replaced."""
+        if self._definition.is_current():
+            return False
+        with compiling:
+            self._read_definition()
+        return True
 
     @functools.cached_property
-    def _bind(self) -> Callable[..., tuple[Any, ...]]:
+    def _binder(self) -> Callable[..., tuple[Any, ...]]:
         """A function with the same parameters that returns their values."""
         bare = [p.replace(default=p.empty, annotation=p.empty) for p in self._parameters.values()]
         values = "".join(f"{name}, " for name in self._parameters)
         text = f"lambda {str(inspect.Signature(bare))[1:-1]}: ({values})"
         binder: FunctionType = eval(text, {})  # The text holds only the parameters' names.
-        binder.__defaults__, binder.__kwdefaults__ = (
-            self.py_func.__defaults__,
-            self.py_func.__kwdefaults__,
-        )
+        _, _, binder.__defaults__, binder.__kwdefaults__ = self._definition
         binder.__qualname__ = self.py_func.__qualname__
         return binder
 
+    def _bind(self, /, *args: Any, **keywords: Any) -> tuple[Any, ...]:
+        self._follow_redefinition()
+        return self._binder(*args, **keywords)
+
     def _bind_and_call(self, /, *args: Any, **keywords: Any) -> R:
+        """No plan matches a redefined function, so a call that matches need not look for that."""
         try:
-            return self._match(*self._bind(*args, **keywords))
-        except CompileError as error:
-            _drop_own_frames(error)
-            raise
+            values = self._binder(*args, **keywords)
+        except TypeError:
+            if not self._follow_redefinition():
+                raise
+        else:
+            try:
+                return self._match(*values)
+            except CompileError as error:
+                _drop_own_frames(error)
+                raise
+            except _RedefinedError:
+                pass
+        return self._bind_and_call(*args, **keywords)
+
+    def _no_plan(self, *values: Any) -> R:
+        if self._follow_redefinition():
+            raise _RedefinedError
+        return self._unmatched(*values)
 
     def _unmatched(self, *values: Any) -> R:
         raise NotImplementedError
 
     def _add(self, built: Overload) -> None:
         if not self._plans:
-            self._match = bridge.dispatcher(self._plans, self._unmatched)
+            self._match = bridge.dispatcher(self._plans, self._no_plan)
             if all(p.kind <= p.POSITIONAL_OR_KEYWORD for p in self._parameters.values()):
                 self.__call__ = bridge.dispatcher(self._plans, self._bind_and_call)
         self._plans.insert(0, (built.plan, built))
@@ -87,9 +128,12 @@ class Program(_Dispatching[P, R]):
         self._given = given
         #: The labels of the global numbers that have changed, and are now passed at run time.
         self._changing: dict[str, str] = {}
-        self._constants = dict.fromkeys(constant_parameters(self._parameters), BY_VALUE)
         self._last_json = b""
-        source.file_lines(function)  # The file may be edited before the first call.
+
+    def _read_definition(self) -> None:
+        super()._read_definition()
+        self._constants = dict.fromkeys(constant_parameters(self._parameters), BY_VALUE)
+        source.file_lines(self.py_func)  # The file may be edited before the first call.
 
     def __repr__(self) -> str:
         return f"<docc.program {self.py_func.__qualname__}>"
@@ -217,6 +261,10 @@ class Kernel(_Dispatching[P, R]):
 
     def _unmatched(self, *values: Any) -> R:
         """Another type is an error. Another layout or a changed global needs another library."""
+        if self._definition.code is not self._built.signature.definitions[0].code:
+            raise TypeError(
+                f"{self.py_func.__name__}() has been redefined since this kernel was compiled"
+            )
         given = self._program._signature(values, {}).arguments
         for wanted, found in zip(self._built.signature.arguments, given, strict=True):
             if isinstance(found, specs.RefusedSpec):

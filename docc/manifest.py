@@ -79,7 +79,7 @@ class Manifest:
     @staticmethod
     def of(entry: Entry) -> Manifest:
         signature = entry.signature
-        functions = [signature.function, *(helper.holder for helper in signature.helper_codes)]
+        functions = [definition.function for definition in signature.definitions]
         excerpts = {function.__code__: _excerpt(function) for function in functions}
         sources = [excerpt for excerpt in excerpts.values() if excerpt.lines]
         options = entry.options._asdict()

@@ -1,8 +1,10 @@
 """Finding the syntax tree of a function object."""
 
 import ast
+import bisect
 import dis
 import functools
+import inspect
 import warnings
 from types import CodeType, FunctionType
 
@@ -12,6 +14,8 @@ from docc.runtime import source
 from docc.runtime.signature import is_library
 
 Definition = ast.FunctionDef | ast.Lambda
+#: A method of an imported module is called in another way when a notebook compiles it alone.
+_INCIDENTAL = {"PUSH_NULL", "EXTENDED_ARG", "NOP"}
 
 
 @functools.lru_cache(maxsize=64)
@@ -49,25 +53,29 @@ def definition_of(function: FunctionType) -> Definition:
             "Define it in a file or a notebook cell, not with exec() or at a bare prompt.",
             position,
         )
-    try:
-        candidates = [
-            node
-            for node in _definitions_by_line(text).get(code.co_firstlineno, [])
-            if getattr(node, "name", "<lambda>") == code.co_name
-        ]
-        if excess := any(candidates) and min(map(limits.excess, candidates)):
+
+    def candidates_at(line: int) -> list[Definition]:
+        nodes = _definitions_by_line(text).get(line, [])
+        found = [node for node in nodes if getattr(node, "name", "<lambda>") == code.co_name]
+        if excess := any(found) and min(map(limits.excess, found)):
             hint = "Split it into helpers, and keep tables of numbers in arrays outside it."
             raise CompileError(f"{code.co_name}() {excess}", hint, position)
-        current = bool(candidates) and (is_library(function) or _is_current(code, text))
+        return found
+
+    try:
+        candidates = candidates_at(code.co_firstlineno)  # first, as it refuses excess quickly
+        current = code if is_library(function) else _counterpart(code, text)
+        if current and current.co_firstlineno != code.co_firstlineno:
+            candidates = candidates_at(current.co_firstlineno)
     except SyntaxError:
-        current = False
-    if not current:
+        current, candidates = None, []
+    if not (current and candidates):
         raise CompileError(
             f"the source of {code.co_name}() is not that of a plain function as it was imported",
             "If the file has changed since, reload its module. `async def` is not supported.",
             position,
         )
-    return max(candidates, key=lambda node: _fit(node, code))
+    return max(candidates, key=lambda node: _fit(node, current))
 
 
 def _fit(node: Definition, code: CodeType) -> tuple[int, int]:
@@ -78,22 +86,35 @@ def _fit(node: Definition, code: CodeType) -> tuple[int, int]:
     return inside, node.col_offset
 
 
-def _is_current(code: CodeType, text: str) -> bool:
+def _counterpart(code: CodeType, text: str) -> CodeType | None:
+    """The same function in the file's text, which may have been edited since the import."""
     if any("@py" in name for name in code.co_names):
-        return True  # pytest has rewritten its assertions, so the bytecode cannot be compared.
+        return code  # pytest has rewritten its assertions, so the bytecode cannot be compared.
+
+    def distance(other: CodeType) -> tuple[int, bool]:
+        lines = abs(other.co_firstlineno - code.co_firstlineno)
+        return lines, not lines and set(other.co_positions()) != set(code.co_positions())
+
     wanted = _meaning(code)
-    return any(
-        other.co_firstlineno == code.co_firstlineno and _meaning(other) == wanted
-        for other in _compiled(text)
-    )
+    namesakes = sorted((c for c in _compiled(text) if c.co_name == code.co_name), key=distance)
+    return next((other for other in namesakes if _meaning(other) == wanted), None)
 
 
-def _meaning(code: CodeType) -> list[str]:
-    """The operands of the bytecode. Its opcodes depend on the code around the function."""
-    return [
-        repr(sorted(map(repr, step.argval)) if isinstance(step.argval, frozenset) else step.argval)
-        for part in source.code_objects(code)
-        for step in dis.get_instructions(part)
-        if step.opname.startswith(("LOAD", "STORE", "BINARY", "COMPARE", "UNARY", "RETURN"))
-        and not isinstance(step.argval, CodeType)
-    ]
+def _meaning(code: CodeType) -> list[object]:
+    """The bytecode, without its positions and without what the code around it decides."""
+    meaning: list[object] = []
+    for part in source.code_objects(code):
+        stars = part.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
+        counts = part.co_posonlyargcount, part.co_argcount, part.co_kwonlyargcount
+        meaning.append((part.co_varnames, counts, stars))
+        steps = [step for step in dis.get_instructions(part) if step.opname not in _INCIDENTAL]
+        offsets = [step.offset for step in steps]
+        for step in steps:
+            operand = part.co_consts[step.arg or 0] if step.opcode in dis.hasconst else step.argval
+            if step.opcode in dis.hasjrel:
+                operand = bisect.bisect_left(offsets, operand)
+            elif isinstance(operand, frozenset):
+                operand = sorted(map(repr, operand))
+            name = step.opname.replace("LOAD_METHOD", "LOAD_ATTR").replace("_BORROW", "")
+            meaning.append((name, None if isinstance(operand, CodeType) else repr(operand)))
+    return meaning

@@ -218,6 +218,8 @@ class Expressions(Flow, ABC):
         holder = cells.get(name, function.__globals__)
         if (id(holder), name) in self.captures:
             return self.captures[id(holder), name]
+        if name not in cells and (id(vars(builtins)), name) in self.captures:
+            return self.captures[id(vars(builtins)), name]
         if is_library(function) and (name in cells or name in function.__globals__):
             return lift(cells[name].cell_contents if name in cells else function.__globals__[name])
         if name not in cells and hasattr(builtins, name):
@@ -261,6 +263,12 @@ class Expressions(Flow, ABC):
         fixed = fixed or (isinstance(owner, ModuleType | type) and is_library(owner))
         if fixed and hasattr(owner, name):
             member = getattr(owner, name)
+            if isinstance(owner, ModuleType) and isinstance(member, list | dict | set):
+                if not self.frame.hidden:
+                    raise CompileError(
+                        f"{owner.__name__}.{name} may change, and docc does not watch that module",
+                        "Read it in the caller, and pass it in.",
+                    )
             if not inspect.ismethod(member) or table.lookup(member):
                 return lift(member)
         if owner is None:

@@ -21,7 +21,7 @@ from docc.runtime.specs import (
 )
 
 _ARRAY, _SCALAR, _SAME_OBJECT, _EQUAL_OBJECT, _ANY_OF_TYPE, _ITEMS, _ATTRIBUTES, _ENTRIES = range(8)
-_NAMESPACE, _CELL, _OBJECT, _NOT_IN_NAMESPACE = range(4)
+_NAMESPACE, _CELL, _OBJECT, _NOT_IN_NAMESPACE, _DEFINITION = range(5)
 _ANY, _NOT_NEGATIVE, _NEGATIVE, _FIXED = range(4)
 _NUMPY, _PYTHON, _HANDLE = 1, 2, 3
 _PYTHON_DTYPES = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
@@ -31,12 +31,12 @@ _HEAD = struct.Struct("4q")
 def encode(signature: Signature, overload: object) -> bytearray:
     """The plan holds addresses, so the signature and the overload must outlive it."""
     specs = list(signature.specs())
-    captures = (*signature.captures, *signature.helper_codes)
+    captures = signature.captures
     lookups = len(captures) + sum(len(s.keys) for s in specs if isinstance(s, GroupSpec))
     values = sum(isinstance(spec, ArraySpec | ScalarSpec | HandleSpec) for spec in specs)
     words = [0] * 4 + [
         len(signature.arguments),
-        len(captures) + len(signature.undefined),
+        len(captures) + len(signature.undefined) + len(signature.definitions),
         values,
         lookups,
         id(overload),
@@ -54,6 +54,8 @@ def encode(signature: Signature, overload: object) -> bytearray:
         words += [kind, id(holder), id(name), *_pattern(spec)]
     for namespace, name in signature.undefined:
         words += [_NOT_IN_NAMESPACE, id(namespace), id(name)]
+    for definition in signature.definitions:
+        words += [_DEFINITION, *(0 if part is None else id(part) for part in definition)]
     return bytearray(struct.pack(f"{len(words)}q", *words))
 
 

@@ -4,14 +4,25 @@ Globals, closure cells and attributes are found from bytecode, without parsing, 
 hit stays cheap. They are described like arguments, and checked on each call like arguments.
 """
 
+import builtins
 import contextlib
 import dis
 import enum
 import functools
 import inspect
+import operator
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from types import CellType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    CodeType,
+    DynamicClassAttribute,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +52,7 @@ _MAX_DEPTH = 8
 _MAX_INT_BITS = 4096
 _TOO_LARGE = "has too many items or levels; use an array"
 _MISSING = object()
+_CONSTRUCTORS = ("__new__", "__new_member__", "__init__")
 NUMBER = int | float | complex | np.number | np.bool
 
 
@@ -52,18 +64,35 @@ class Capture(NamedTuple):
     spec: Spec
 
 
+class Definition(NamedTuple):
+    """A function, and its parts that a reloader replaces in place."""
+
+    function: Any  # mypy would take a FunctionType here for a method
+    code: CodeType
+    defaults: tuple[Any, ...] | None
+    keyword_defaults: dict[str, Any] | None
+
+    @staticmethod
+    def of(function: FunctionType) -> "Definition":
+        parts = function.__code__, function.__defaults__, function.__kwdefaults__
+        return Definition(function, *parts)
+
+    def is_current(self) -> bool:
+        return all(map(operator.is_, self, Definition.of(self.function)))
+
+
 class Signature:
     def __init__(
         self,
         function: FunctionType,
         arguments: tuple[Spec, ...],
         captures: tuple[Capture, ...],
-        helper_codes: tuple[Capture, ...] = (),
+        definitions: tuple[Definition, ...] = (),
         undefined: tuple[tuple[dict[str, Any], str], ...] = (),
     ) -> None:
         self.function, self.arguments, self.captures = function, arguments, captures
-        #: The code of each helper, which a reloader may replace in place.
-        self.helper_codes = helper_codes
+        #: The function's own, and then its helpers'.
+        self.definitions = definitions
         #: The namespaces and names of the built-ins that it uses, which a global may come to hide.
         self.undefined = undefined
 
@@ -74,7 +103,22 @@ class Signature:
 
     def key(self) -> str:
         """Text that differs whenever the generated code could."""
-        return "\n".join([source.fingerprint(self.function), *map(spec_key, self.specs())])
+        keys = map(spec_key, self.specs())
+        return "\n".join([source.fingerprint(self.function), *keys, str(self._sharing())])
+
+    def _sharing(self) -> list[int]:
+        """Which of its functions, classes and scopes are one object. Two closures from one
+        factory have the same text, and only this tells which of them a third name means."""
+        things = [capture.holder for capture in self.captures]
+        for spec in self.specs():
+            thing = spec.value if isinstance(spec, ConstantSpec) else spec.python_type
+            thing = python_function(thing.fget if isinstance(thing, property) else thing)
+            if isinstance(thing, FunctionType | type | ModuleType | enum.Enum):
+                things.append(thing)
+        for function, *_ in self.definitions:
+            things += [function, function.__globals__, *(function.__closure__ or ())]
+        numbers: dict[int, int] = {}
+        return [numbers.setdefault(id(thing), len(numbers)) for thing in things]
 
     def captured_numbers(self, in_cells: bool = True) -> dict[str, list[str]]:
         """The text of the numbers that are built in from outside the arguments, by label."""
@@ -122,12 +166,15 @@ def describe(
             survey.spec(name, value, False) for name, value in zip(names, values, strict=True)
         ]
         survey.function(function, with_defaults=False)
-        if survey.attributes_seen <= attributes or not survey.met_objects:
+        if survey.runs_hooks and AT_RUN_TIME in modes.values():
+            # What a hook reads goes into the code, so no captured number can wait for run time.
+            modes = {label: mode for label, mode in modes.items() if mode != AT_RUN_TIME}
+        elif survey.attributes_seen <= attributes or not survey.met_objects:
             return Signature(
                 function,
                 tuple(arguments),
                 tuple(survey.captures.values()),
-                tuple(survey.helper_codes),
+                tuple(survey.definitions),
                 tuple(survey.undefined.values()),
             )
         attributes |= survey.attributes_seen
@@ -148,8 +195,9 @@ class _Survey:
         self.modes = modes
         self.attributes_seen: set[str] = set()
         self.met_objects = False
+        self.runs_hooks = False
         self.captures: dict[tuple[int, str], Capture] = {}
-        self.helper_codes: list[Capture] = []
+        self.definitions: list[Definition] = []
         self.undefined: dict[tuple[int, str], tuple[dict[str, Any], str]] = {}
         self.member_count = 0
         self.visited: set[int] = set()
@@ -165,9 +213,12 @@ class _Survey:
         code = function.__code__
         global_names, attributes = _names_used(code)
         self.attributes_seen |= attributes
+        self.definitions.append(Definition.of(function))
         for name in global_names:
             if name not in function.__globals__:
                 self.undefined[id(function.__globals__), name] = function.__globals__, name
+                if not _is_fixed_built_in(value := vars(builtins).get(name, _MISSING)):
+                    self.capture(vars(builtins), name, name, value)
             elif name.isidentifier():
                 self.capture(function.__globals__, name, name, function.__globals__[name])
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
@@ -177,7 +228,7 @@ class _Survey:
             if contents is not _MISSING:
                 self.capture(cell, name, name, contents)
         for name in ("__defaults__", "__kwdefaults__") if with_defaults else ():
-            if defaults := getattr(function, name):
+            if (defaults := getattr(function, name)) is not None:
                 self.capture(function, name, f"{code.co_name}.{name}", defaults)
 
     def follow(self, thing: Any) -> None:
@@ -189,8 +240,6 @@ class _Survey:
         if is_library(thing):
             return
         if isinstance(thing, FunctionType):
-            code = ConstantSpec(thing.__name__, thing.__code__)
-            self.helper_codes.append(Capture(thing, "__code__", code))
             self.function(thing)
             return
         self.met_objects = True
@@ -199,6 +248,32 @@ class _Survey:
             on_metaclass = member is inspect.getattr_static(type(thing), name, None)
             if member is not _MISSING and not on_metaclass and hasattr(thing, name):
                 self.capture(thing, name, f"{thing.__name__}.{name}", getattr(thing, name))
+        if isinstance(thing, enum.EnumMeta):
+            self.enum_members(thing)
+            self.enum_hooks(thing)
+
+    def enum_members(self, kind: enum.EnumMeta) -> None:
+        """Iteration reaches every member. Their unchanging values are in the class's key."""
+        members: Mapping[str, Any] = kind.__members__
+        for label, member in members.items():
+            for name in self.attributes:
+                if name in vars(member) or (name == "value" and not _is_plain(member.value)):
+                    spelling = f"{kind.__name__}.{label}.{name}"
+                    self.capture(member, name, spelling, getattr(member, name))
+
+    def enum_hooks(self, kind: enum.EnumMeta) -> None:
+        """The frontend works on enums by running Python, which may run the user's methods."""
+        for base in (*kind.__mro__, *inspect.getmro(type(kind))):
+            for name, stored in {} if is_library(base) else vars(base).items():
+                holder: Any = base
+                if isinstance(stored, DynamicClassAttribute) and name in self.attributes:
+                    holder, name, stored = stored, "fget", stored.fget
+                elif not (_is_special(name) or name == "_missing_") or name in _CONSTRUCTORS:
+                    continue
+                hook = getattr(stored, "__func__", stored)
+                if isinstance(hook, FunctionType) and not is_library(hook):
+                    self.runs_hooks = True
+                    self.capture(holder, name, hook.__qualname__, getattr(holder, name))
 
     def spec(self, label: str, value: Any, captured: bool, depth: int = 0) -> Spec:
         kind = type(value)
@@ -272,6 +347,25 @@ _FIXED_MEMBERS: dict[type, tuple[str, ...]] = {
 }
 
 
+def _is_fixed_built_in(value: Any) -> bool:
+    """Not so what a user has put into `builtins`."""
+    if isinstance(value, BuiltinFunctionType | type):
+        return is_library(value)
+    return value is _MISSING or value is NotImplemented
+
+
+def _is_special(name: str) -> bool:
+    """Python adds `__annotate_func__` when it likes."""
+    return name.startswith("__") and name.endswith("__") and not name.startswith("__annotate")
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether a value cannot change, and its `repr` says all of it."""
+    if type(value) is tuple:
+        return all(map(_is_plain, value))
+    return value is None or isinstance(value, str | NUMBER)
+
+
 def _is_method(kind: type, name: str) -> bool:
     member = inspect.getattr_static(kind, name, None)
     return hasattr(member, "__get__") and not hasattr(member, "__set__")
@@ -308,8 +402,27 @@ def spec_key(spec: Spec) -> str:
     if isinstance(spec, ConstantSpec):
         return f"{spec.label} = {_constant_key(spec.value)}"
     details = spec.keys if isinstance(spec, GroupSpec) else spec[2:]
-    fields = getattr(spec.python_type, "_fields", "")
-    return f"{spec.label}: {literals.qualified_name(spec.python_type)}{fields} {details}"
+    return f"{spec.label}: {_class_key(spec.python_type)} {details}"
+
+
+def _class_key(kind: type) -> str:
+    """What compiled code can learn about a class without reading an attribute of it."""
+    if is_library(kind):
+        return f"{literals.qualified_name(kind)}{getattr(kind, '_fields', '')}"
+    special_methods = [
+        (name, member.__code__.co_filename == "<string>")  # whether it is generated
+        for base in kind.__mro__
+        for name, stored in vars(base).items()
+        if _is_special(name)
+        if isinstance(member := getattr(stored, "__func__", stored), FunctionType)
+    ]
+    members: Mapping[str, Any] = kind.__members__ if isinstance(kind, enum.EnumMeta) else {}
+    values = [
+        (name, member.name, repr(member.value) if _is_plain(member.value) else "")
+        for name, member in members.items()
+    ]
+    bases = list(map(literals.qualified_name, kind.__mro__))
+    return f"{bases} {special_methods} {values} {_record_key(kind)}"
 
 
 def _record_key(kind: type) -> str:
@@ -330,9 +443,9 @@ def _constant_key(value: Any) -> str:
     if isinstance(value, ModuleType):
         return value.__name__
     if isinstance(value, enum.Enum):
-        return f"{literals.encode(value)} {value.value!r}"
+        return f"{literals.encode(value)} {value.value!r} {_class_key(type(value))}"
     if isinstance(value, type):
-        return f"{literals.qualified_name(value)} {_record_key(value)}"
+        return _class_key(value)
     if isinstance(value, str | np.dtype | np.generic | int | float | complex):
         return f"{type(value).__name__} {value!r}"
     if isinstance(value, np.ufunc):  # SciPy's have no module, and some have NumPy's names.

@@ -40,7 +40,8 @@ def fingerprint(function: FunctionType) -> str:
             if not isinstance(constant, CodeType)
         ]
         names = code.co_filename, code.co_qualname, code.co_names, code.co_varnames
-        digest.update(ascii((names, constants, code.co_code)).encode())
+        scope = code.co_freevars, code.co_cellvars, code.co_argcount, code.co_posonlyargcount
+        digest.update(ascii((names, scope, constants, code.co_code)).encode())
         last = max([last, *(end for _, end, _, _ in code.co_positions() if end)])
     digest.update(ascii((first, file_lines(function)[first - 1 : last])).encode())
     return digest.hexdigest()

@@ -2,8 +2,10 @@
 #pragma once
 #include "convert.h"
 
+extern "C" PyObject *PyFunction_GetCode(PyObject*), *PyFunction_GetDefaults(PyObject*), *PyFunction_GetKwDefaults(PyObject*);
+
 enum Pattern { ARRAY, SCALAR, SAME_OBJECT, EQUAL_OBJECT, ANY_OF_TYPE, ITEMS, ATTRIBUTES, ENTRIES };
-enum Holder { NAMESPACE, CELL, OBJECT, NOT_IN_NAMESPACE };
+enum Holder { NAMESPACE, CELL, OBJECT, NOT_IN_NAMESPACE, DEFINITION };
 enum Restriction { ANY, NOT_NEGATIVE, NEGATIVE, FIXED };
 enum Layout { DENSE, ROWS, STRIDED, PACKED };
 
@@ -55,9 +57,15 @@ struct Matcher {
     return match(*next_held++ = found);
   }
 
+  bool match_definition(PyObject* function, PyObject* expected_code) {
+    return PyFunction_GetCode(function) == expected_code && PyFunction_GetDefaults(function) == object() &&
+           PyFunction_GetKwDefaults(function) == object();
+  }
+
   bool match_capture() {
     const int64_t kind = *code++;
     PyObject *holder = object(), *name = object();
+    if (kind == DEFINITION) return match_definition(holder, name);
     if (kind == CELL) return match_found(PyCell_Get(holder));
     if (kind == OBJECT) return match_found(PyObject_GetAttr(holder, name));
     PyObject* found = PyDict_GetItem(holder, name);
