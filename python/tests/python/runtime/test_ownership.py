@@ -3,6 +3,7 @@ import sys
 import weakref
 
 import numpy as np
+import pytest
 
 import docc
 
@@ -54,35 +55,53 @@ def test_calls_leave_reference_counts_alone():
     assert list(map(sys.getrefcount, watched)) == before
 
 
-def test_no_memory_leaks_on_returning_or_raising(project):
+@pytest.mark.parametrize("count", [30_000, pytest.param(120_000, marks=pytest.mark.slow)])
+def test_no_memory_leaks_on_returning_or_raising(project, count):
     script = project.write(
         "leak.py",
         """
-        import contextlib, numpy as np, docc
+        import sys, numpy as np, docc
 
         @docc.program
-        def work(x, y, i):
+        def work(x, y, i, size, kind):
             made = np.sort(x) + y
             kept = made[made > 0]
-            return kept[i], made[1:], kept
+            if kind == 1:
+                raise KeyError(f"no {kept[0]}")
+            if kind == 2:
+                np.partition(made, 1000 + i)
+            return kept[i], made[1:], kept, np.zeros(size)
 
         def resident_bytes():
             with open("/proc/self/statm") as file:
                 return int(file.read().split()[1]) * 4096
 
-        def calls(count, x=np.ones(100), short=np.ones(3)):
-            for _ in range(count):
-                assert work(x, x, 0)[0] == 2
-                for y, i, error in ((x, 100, IndexError), (short, 0, ValueError)):
-                    with contextlib.suppress(error):
-                        work(x, y, i)
-                        raise AssertionError
+        x = np.ones(100)
+        endings = [
+            (None, (x, x, 0, 2, 0)),
+            (IndexError, (x, x, 100, 2, 0)),
+            (ValueError, (x, x[:3], 0, 2, 0)),  # in the checked version
+            (MemoryError, (x, x, 0, 2**52, 0)),
+            (KeyError, (x, x, 0, 2, 1)),
+            (ValueError, (x, x, 0, 2, 2)),  # in NumPy
+        ]
 
-        calls(1000)
+        def calls(count):
+            for wanted, arguments in endings * (count // len(endings)):
+                try:
+                    work(*arguments)
+                except Exception as error:
+                    assert type(error) is wanted, error
+                else:
+                    assert wanted is None
+
+        for _ in range(3):
+            calls(1200)
         before = resident_bytes()
-        calls(10_000)
-        print((resident_bytes() - before) / 10_000)
+        for _ in range(int(sys.argv[1]) // 1200):
+            calls(1200)
+        print((resident_bytes() - before) / (int(sys.argv[1]) / len(endings)))
         """,
     )
     smallest_allocation = 16
-    assert float(project.run(script).stdout) < smallest_allocation
+    assert float(project.run(script, str(count)).stdout) < smallest_allocation
