@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from docc.runtime import foreign
 from docc.runtime.signature import Signature
 from docc.runtime.specs import (
     DTYPE_NAMES,
@@ -21,6 +22,7 @@ from docc.runtime.specs import (
 )
 
 _ARRAY, _SCALAR, _SAME_OBJECT, _EQUAL_OBJECT, _ANY_OF_TYPE, _ITEMS, _ATTRIBUTES, _ENTRIES = range(8)
+_FOREIGN_ARRAY = 8
 _NAMESPACE, _CELL, _OBJECT, _NOT_IN_NAMESPACE, _DEFINITION = range(5)
 _ANY, _NOT_NEGATIVE, _NEGATIVE, _FIXED = range(4)
 _NUMPY, _PYTHON, _HANDLE = 1, 2, 3
@@ -33,6 +35,7 @@ def encode(signature: Signature, overload: object) -> bytearray:
     specs = list(signature.specs())
     captures = signature.captures
     lookups = len(captures) + sum(len(s.keys) for s in specs if isinstance(s, GroupSpec))
+    lookups += sum(map(_is_foreign, specs))
     values = sum(isinstance(spec, ArraySpec | ScalarSpec | HandleSpec) for spec in specs)
     words = [0] * 4 + [
         len(signature.arguments),
@@ -90,8 +93,15 @@ def _constant(value: Any) -> list[int]:
     return [_EQUAL_OBJECT if by_value else _SAME_OBJECT, id(value)]
 
 
+def _is_foreign(spec: Spec) -> bool:
+    return isinstance(spec, ArraySpec) and not issubclass(spec.python_type, np.ndarray)
+
+
 def _pattern(spec: Spec) -> Iterator[int]:
     match spec:
+        case ArraySpec() if _is_foreign(spec):
+            yield from (_FOREIGN_ARRAY, id(spec.python_type), id(foreign.view))
+            yield from _pattern(spec._replace(python_type=np.ndarray))
         case ArraySpec():
             ones = sum(one << axis for axis, one in enumerate(spec.ones))
             yield from (_ARRAY, id(spec.python_type), DTYPE_NAMES.index(spec.dtype), len(spec.ones))

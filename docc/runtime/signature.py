@@ -28,7 +28,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from docc import literals
-from docc.runtime import source
+from docc.runtime import foreign, source
 from docc.runtime.specs import (
     DTYPES,
     PYTHON_SCALARS,
@@ -163,9 +163,12 @@ def describe(
     while True:  # Objects lead to methods, which name more attributes.
         survey = _Survey(attributes, modes)
         arguments = [
-            survey.spec(name, value, False) for name, value in zip(names, values, strict=True)
+            survey.spec(name, value, False, takes_foreign=True)
+            for name, value in zip(names, values, strict=True)
         ]
         survey.function(function, with_defaults=False)
+        while survey.helpers:
+            survey.function(survey.helpers.pop())
         if survey.runs_hooks and AT_RUN_TIME in modes.values():
             # What a hook reads goes into the code, so no captured number can wait for run time.
             modes = {label: mode for label, mode in modes.items() if mode != AT_RUN_TIME}
@@ -198,6 +201,8 @@ class _Survey:
         self.runs_hooks = False
         self.captures: dict[tuple[int, str], Capture] = {}
         self.definitions: list[Definition] = []
+        #: Those that are yet to be looked into. Recursion could not follow a long chain of them.
+        self.helpers: list[FunctionType] = []
         self.undefined: dict[tuple[int, str], tuple[dict[str, Any], str]] = {}
         self.member_count = 0
         self.visited: set[int] = set()
@@ -240,7 +245,7 @@ class _Survey:
         if is_library(thing):
             return
         if isinstance(thing, FunctionType):
-            self.function(thing)
+            self.helpers.append(thing)
             return
         self.met_objects = True
         for name in self.attributes:
@@ -275,7 +280,9 @@ class _Survey:
                     self.runs_hooks = True
                     self.capture(holder, name, hook.__qualname__, getattr(holder, name))
 
-    def spec(self, label: str, value: Any, captured: bool, depth: int = 0) -> Spec:
+    def spec(
+        self, label: str, value: Any, captured: bool, depth: int = 0, takes_foreign: bool = False
+    ) -> Spec:
         kind = type(value)
         if isinstance(value, np.ndarray):
             return array_spec(label, value)
@@ -286,6 +293,8 @@ class _Survey:
         if _is_constant(value):
             self.follow(type(value) if isinstance(value, enum.Enum) else value)
             return ConstantSpec(label, value)
+        if foreign.is_array(value):
+            return _foreign_spec(label, value, takes_foreign)
         members = self.members(value)
         if members is None:
             return RefusedSpec(label, kind, f"has type {kind.__name__}, which docc cannot take")
@@ -294,8 +303,9 @@ class _Survey:
             return RefusedSpec(label, kind, _TOO_LARGE)
         self.member_count += len(members)
         spell = "{}[{!r}]" if isinstance(value, tuple | list | dict) else "{}.{}"
+        takes_foreign &= kind in (tuple, list, dict)
         specs = [
-            self.spec(spell.format(label, key), member, captured, depth + 1)
+            self.spec(spell.format(label, key), member, captured, depth + 1, takes_foreign)
             for key, member in members.items()
         ]
         if kind is list and any(
@@ -364,6 +374,16 @@ def _is_plain(value: Any) -> bool:
     if type(value) is tuple:
         return all(map(_is_plain, value))
     return value is None or isinstance(value, str | NUMBER)
+
+
+def _foreign_spec(label: str, value: Any, taken: bool) -> Spec:
+    """A caller who passes such an array asks for NumPy's rules. Code that reads one from a global
+    or an attribute was written for its own type's."""
+    kind = type(value)
+    array = foreign.view(value) if taken else "it is no argument; store a NumPy array there"
+    if isinstance(array, str):
+        return RefusedSpec(label, kind, f"has type {kind.__name__} and cannot be shared: {array}")
+    return array_spec(label, array)._replace(python_type=kind)
 
 
 def _is_method(kind: type, name: str) -> bool:

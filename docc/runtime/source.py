@@ -8,6 +8,8 @@ from types import CodeType, FunctionType
 
 _snapshots: weakref.WeakKeyDictionary[FunctionType, tuple[CodeType, list[str]]]
 _snapshots = weakref.WeakKeyDictionary()
+#: The lines that came with pickled programs, by the `code_key` of each function.
+received: dict[str, list[str]] = {}
 
 
 def file_lines(function: FunctionType) -> list[str]:
@@ -16,7 +18,8 @@ def file_lines(function: FunctionType) -> list[str]:
     snapshot = _snapshots.get(function)
     if snapshot is None or snapshot[0] is not code:
         linecache.checkcache(code.co_filename)
-        snapshot = code, linecache.getlines(code.co_filename, function.__globals__)
+        lines = received.get(code_key(code)) if received else None
+        snapshot = code, lines or linecache.getlines(code.co_filename, function.__globals__)
         _snapshots[function] = snapshot
     return snapshot[1]
 
@@ -29,11 +32,10 @@ def code_objects(code: CodeType) -> Iterator[CodeType]:
             yield from code_objects(constant)
 
 
-def fingerprint(function: FunctionType) -> str:
-    """A hash of a function's place, text and bytecode."""
-    digest = hashlib.sha256()
-    first = last = function.__code__.co_firstlineno
-    for code in code_objects(function.__code__):
+def code_key(top: CodeType) -> str:
+    """A hash of a function's place and bytecode."""
+    digest = hashlib.sha256(str(top.co_firstlineno).encode())
+    for code in code_objects(top):
         constants = [
             sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant
             for constant in code.co_consts
@@ -42,6 +44,13 @@ def fingerprint(function: FunctionType) -> str:
         names = code.co_filename, code.co_qualname, code.co_names, code.co_varnames
         scope = code.co_freevars, code.co_cellvars, code.co_argcount, code.co_posonlyargcount
         digest.update(ascii((names, scope, constants, code.co_code)).encode())
-        last = max([last, *(end for _, end, _, _ in code.co_positions() if end)])
-    digest.update(ascii((first, file_lines(function)[first - 1 : last])).encode())
     return digest.hexdigest()
+
+
+def fingerprint(function: FunctionType) -> str:
+    """A hash of a function's place, text and bytecode."""
+    first = function.__code__.co_firstlineno
+    spans = (span for code in code_objects(function.__code__) for span in code.co_positions())
+    last = max([first, *(end for _, end, _, _ in spans if end)])
+    text = file_lines(function)[first - 1 : last]
+    return hashlib.sha256(ascii((code_key(function.__code__), text)).encode()).hexdigest()

@@ -81,7 +81,7 @@ static PyObject* run(Plan* plan, const docc_value* arguments, int64_t largest) {
   return PyObject_CallMethod(plan->overload, "raise_error", "ssNyi", error.exception, error.message, values, error.file, error.line);
 }
 
-// Returns whether the plan matches; `result` is then that of the call.
+// Returns whether the plan matches, or matching has raised; `result` is then that of the call.
 static bool attempt(Plan* plan, PyObject* const* arguments, PyObject*& result) {
   docc_value* values = (docc_value*)alloca((plan->value_count + 1) * sizeof(docc_value));
   docc_block* blocks = (docc_block*)alloca(plan->value_count * sizeof(docc_block));
@@ -90,9 +90,9 @@ static bool attempt(Plan* plan, PyObject* const* arguments, PyObject*& result) {
   bool matches = true;
   for (int64_t i = 0; matches && i < plan->argument_count; ++i) matches = matcher.match(arguments[i]);
   for (int64_t i = 0; matches && i < plan->capture_count; ++i) matches = matcher.match_capture();
-  if (matches) result = run(plan, values, matcher.largest);
+  result = matches ? run(plan, values, matcher.largest) : nullptr;
   while (matcher.next_held != held) Py_DecRef(*--matcher.next_held);
-  return matches;
+  return matches || matcher.raised;
 }
 
 // `state` is a list of pairs of a plan and its overload, and what to call when none of them matches.

@@ -4,7 +4,7 @@
 
 extern "C" PyObject *PyFunction_GetCode(PyObject*), *PyFunction_GetDefaults(PyObject*), *PyFunction_GetKwDefaults(PyObject*);
 
-enum Pattern { ARRAY, SCALAR, SAME_OBJECT, EQUAL_OBJECT, ANY_OF_TYPE, ITEMS, ATTRIBUTES, ENTRIES };
+enum Pattern { ARRAY, SCALAR, SAME_OBJECT, EQUAL_OBJECT, ANY_OF_TYPE, ITEMS, ATTRIBUTES, ENTRIES, FOREIGN_ARRAY };
 enum Holder { NAMESPACE, CELL, OBJECT, NOT_IN_NAMESPACE, DEFINITION };
 enum Restriction { ANY, NOT_NEGATIVE, NEGATIVE, FIXED };
 enum Layout { DENSE, ROWS, STRIDED, PACKED };
@@ -46,6 +46,7 @@ struct Matcher {
   // References to what was looked up, which another thread could otherwise free during the call.
   PyObject** next_held;
   int64_t largest = 0;
+  bool raised = false;
 
   PyObject* object() { return (PyObject*)*code++; }
 
@@ -82,6 +83,13 @@ struct Matcher {
     *next_block = {1, nullptr, 0, array, nullptr};
     read_array(array, dtype, next_block++, *next++);
     return true;
+  }
+
+  // Another library's array. Viewing it runs Python code, in which a signal's handler may raise.
+  bool match_foreign_array(PyObject* value) {
+    PyObject* array = PyObject_Vectorcall(object(), &value, 1, nullptr);
+    raised = !array;
+    return array && match_found(array);
   }
 
   bool match_scalar(PyObject* value) {
@@ -127,6 +135,7 @@ struct Matcher {
     if (pattern == ARRAY) return match_array((NdArray*)value);
     if (pattern == SCALAR) return match_scalar(value);
     if (pattern == ANY_OF_TYPE) return true;
+    if (pattern == FOREIGN_ARRAY) return match_foreign_array(value);
     int64_t count = *code++;
     if (pattern != ATTRIBUTES && PyObject_Size(value) != count) return false;
     if (pattern == ENTRIES) return match_entries(value, count) && match_inherited(value);

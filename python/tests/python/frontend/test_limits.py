@@ -36,7 +36,7 @@ def test_nesting():
     assert docc.program(define(source[:-20])).to_sdfg(1.5).body
 
 
-@pytest.mark.parametrize("count", [64])
+@pytest.mark.parametrize("count", [64, 2000])
 def test_depth_of_calls(count):
     assert refusal(helpers(count, "h(x)")).startswith("calls are nested more than 64 deep")
 
