@@ -11,6 +11,7 @@ from docc.runtime.openmp import get_num_threads, set_num_threads
 
 if TYPE_CHECKING:
     from docc.tools.verification import verify
+from docc.targets import register as register_target
 
 __version__ = "0.1.0"
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "get_num_threads",
     "prange",
     "program",
+    "register_target",
     "set_num_threads",
     "static_assert",
     "static_print",

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from docc.errors import DoccWarning, suggestion
 
 MATH_MODES = ("default", "strict", "fast")
+#: The hardware hints of Daisytuner's docc. We detect the hardware, so they change nothing.
+_CATEGORIES = ("edge", "desktop", "server")
 SANITIZERS = ("address", "undefined")
 
 
@@ -40,6 +42,9 @@ _DEBUG_FLAGS = {
 
 def validated(given: Mapping[str, Any]) -> dict[str, Any]:
     """The options that were given, without those left as None."""
+    given = dict(given)
+    if (category := given.pop("category", None)) not in (None, *_CATEGORIES):
+        raise ValueError(f"unknown category {category!r}. {suggestion(str(category), _CATEGORIES)}")
     for name, value in given.items():
         if name not in Options._fields:
             raise TypeError(f"unknown option {name!r}. {suggestion(name, Options._fields)}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Protocol
 
 from docc.errors import suggestion
@@ -33,6 +34,7 @@ class Target(Protocol):
     def build(self, source: Path, library: Path, options: Options) -> None: ...
 
 
+_REQUIRED = ("speculates", "fingerprint", "stages", "emit", "build")
 _TARGETS: dict[str, Target] = {
     "openmp": CpuTarget(optimises=True, threads=True),
     "sequential": CpuTarget(optimises=True, threads=False),
@@ -41,6 +43,13 @@ _TARGETS: dict[str, Target] = {
 
 
 def register(name: str, target: Target) -> None:
+    """Let programs name a further target. `examples/custom_target.py` has one."""
+    if not isinstance(name, str) or not re.fullmatch(r"[\w.-]{1,40}", name, re.ASCII):
+        raise ValueError(f"a target's name is up to 40 letters, digits, _, . and -, not {name!r}")
+    if isinstance(target, type):
+        raise TypeError(f"a target is an instance; pass {target.__name__}()")
+    if missing := [member for member in _REQUIRED if not hasattr(target, member)]:
+        raise TypeError(f"the target {name!r} lacks {', '.join(missing)}")
     if _TARGETS.setdefault(name, target) is not target:
         raise ValueError(f"there is already a target named {name!r}")
 
