@@ -1,0 +1,30 @@
+"""Write one self-contained HTML page about the compilations dumped in a folder."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from docc.tools import forms
+from docc.tools.dumps import compilations_in, refusal
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, help="an output_folder or a cache folder, with dumps")
+    parser.add_argument("-o", "--output", type=Path, help="by default, report.html in the folder")
+    parser.add_argument("--function", metavar="NAME", help="leave out the folder's other functions")
+    parser.add_argument("--no-graphs", action="store_true", help="do not run Graphviz")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from docc.tools.report.page import render
+
+    output = arguments.output or arguments.folder / "report.html"
+    if output.is_file() and output.suffix not in (".html", ".htm"):
+        raise refusal(output, "exists and is not an HTML file; choose another name")
+    compilations = compilations_in(arguments.folder, arguments.function)
+    page, notices = render(compilations, draw=not arguments.no_graphs)
+    forms.write(page, output)
+    for notice in notices:
+        print(f"docc report: warning: {notice}", file=sys.stderr)
+    print(output)
+    return 0
