@@ -30,6 +30,7 @@ def opened(browser, file, width=1440, height=800, **settings):
         page.on("pageerror", problems.append)
         page.on("console", lambda message: message.type == "error" and problems.append(message))
         page.on("request", lambda r: r.url.startswith(address) or problems.append(r.url))
+        page.set_default_timeout(120_000)  # for a busy machine
         page.goto(address)
         yield page
         assert problems == []

@@ -149,6 +149,27 @@ def test_code_and_times_are_there_and_the_address_keeps_the_view(page, out):
     assert f"vectorise\t{seconds['py5.post_sched']['vectorise'] * 1e3:.1f} ms" in times
 
 
+@needs_dot
+def test_controls(page):
+    def width(selector):
+        return page.locator(selector).bounding_box()["width"]
+
+    before = width("#stage svg")
+    page.click("[data-zoom=in]")
+    assert width("#stage svg") > before
+    page.click("[data-zoom=fit]")
+    assert width("#stage svg") <= width("#stage")
+    before = width("#sdfg")
+    page.click("button[data-wide=sdfg]")
+    assert width("#sdfg") > 2 * before and page.is_hidden("#output")
+    assert texts(page, ".applied")
+    page.check("#only-declined")
+    assert texts(page, ".declined") and not texts(page, ".applied")
+    line(page, LOOP).click()
+    page.keyboard.press("ArrowDown")
+    assert texts(page, "#source .lit i") == [str(UPDATE)]
+
+
 def test_without_dot_the_stages_are_text(browser, copy, command, monkeypatch):
     monkeypatch.setenv("PATH", str(copy))
     assert "install Graphviz" in command("report", copy).err
