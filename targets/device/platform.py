@@ -47,6 +47,9 @@ class Platform(ABC):
     @abstractmethod
     def _build_runtime(self, library: Path) -> None: ...
 
+    def _prepare(self, runtime: Runtime) -> None:  # noqa: B027
+        """Act on a runtime library that has just been loaded."""
+
     def runtime_library(self) -> Path:
         """The library's path. It is built once for each cache."""
         key = cache.digest(self._runtime_key(), _abi(), os.uname().machine)[:16]
@@ -60,6 +63,7 @@ class Platform(ABC):
     def runtime(self) -> Runtime:
         if self.library_name not in _runtimes:
             loaded = Runtime(self.runtime_library(), self.no_device)
+            self._prepare(loaded)
             _runtimes.setdefault(self.library_name, loaded)
         return _runtimes[self.library_name]
 

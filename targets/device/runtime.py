@@ -39,18 +39,18 @@ class Thread(ctypes.Structure):
 class Runtime:
     def __init__(self, path: Path, no_device: str) -> None:
         try:
-            self._library = ctypes.CDLL(str(path))
+            self.library = ctypes.CDLL(str(path))
         except OSError as error:
             raise ToolchainError(
                 f"the device runtime cannot be loaded: {error}",
                 f"If the toolkit has changed, delete {path.parent}.",
             ) from None
-        self._library.docc_device_this_thread.restype = POINTER(Thread)
+        self.library.docc_device_this_thread.restype = POINTER(Thread)
         self._no_device = no_device
         self._count = 0
 
     def thread(self) -> Thread:
-        state: Thread = self._library.docc_device_this_thread().contents
+        state: Thread = self.library.docc_device_this_thread().contents
         return state
 
     def _check(self, status: int) -> None:
@@ -67,7 +67,7 @@ class Runtime:
         """Raise `DeviceError` unless this device exists."""
         if not self._count:
             try:
-                self._count = self._answer(self._library.docc_device_count)
+                self._count = self._answer(self.library.docc_device_count)
             except DeviceError as error:
                 raise DeviceError(self._no_device.format(reason=error)) from None
         if not self._count:
@@ -79,38 +79,38 @@ class Runtime:
     def on(self, device: int) -> Iterator[None]:
         """The methods below act on this device, and have finished when the block ends."""
         self.require(device)
-        previous = self._answer(self._library.docc_device_enter, device)
+        previous = self._answer(self.library.docc_device_enter, device)
         try:
             yield
             self.wait()
         finally:
-            self._library.docc_device_leave(previous)
+            self.library.docc_device_leave(previous)
 
     def allocate(self, size: int) -> int:
         memory = c_size_t()
-        self._check(self._library.docc_device_allocate(c_size_t(size), byref(memory)))
+        self._check(self.library.docc_device_allocate(c_size_t(size), byref(memory)))
         return memory.value
 
     def copy(self, to: int, source: int, size: int, direction: int) -> None:
         addresses = c_void_p(to), c_void_p(source)
-        self._check(self._library.docc_device_copy(*addresses, c_size_t(size), direction))
+        self._check(self.library.docc_device_copy(*addresses, c_size_t(size), direction))
 
     def wait(self, stream: int = 0) -> None:
-        self._check(self._library.docc_device_wait(c_void_p(stream)))
+        self._check(self.library.docc_device_wait(c_void_p(stream)))
 
     def trim(self) -> None:
-        self._check(self._library.docc_device_trim())
+        self._check(self.library.docc_device_trim())
 
     def usage(self) -> tuple[int, int]:
         """The bytes that are in use, and those that are idle in the pool."""
         used, idle = c_size_t(), c_size_t()
-        self._library.docc_device_usage(byref(used), byref(idle))
+        self.library.docc_device_usage(byref(used), byref(idle))
         return used.value, idle.value
 
     def free(self, address: int) -> None:
         """Give a buffer of any device back to its pool."""
-        self._library.docc_device_free(c_void_p(address))
+        self.library.docc_device_free(c_void_p(address))
 
     def device_holding(self, address: int) -> int | None:
-        device = self._answer(self._library.docc_device_holding, c_void_p(address))
+        device = self._answer(self.library.docc_device_holding, c_void_p(address))
         return device if device >= 0 else None

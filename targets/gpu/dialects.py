@@ -17,6 +17,7 @@ class Dialect(NamedTuple):
     home_variables: tuple[str, ...]
     home: str
     install: str
+    blas: str
     architecture_pattern: str
     #: For a machine without a GPU.
     default_architecture: str
@@ -76,6 +77,7 @@ CUDA = Dialect(
     home_variables=("CUDA_HOME", "CUDA_PATH"),
     home="/usr/local/cuda",
     install="Install the CUDA toolkit (pip install 'cuda-toolkit[nvcc,cccl]')",
+    blas="libcublas.so",
     architecture_pattern=r"(sm|compute)_\d+[a-z]?",
     default_architecture="sm_75",  # with its PTX, which newer GPUs compile on loading
     detect=detect_nvidia,
@@ -89,6 +91,7 @@ HIP = Dialect(
     home_variables=("ROCM_PATH", "HIP_PATH"),
     home="/opt/rocm",
     install="Install ROCm (apt install hipcc)",
+    blas="librocblas.so",
     architecture_pattern=r"gfx[0-9a-f]{3,4}(:[a-z]+[+-])*",
     default_architecture="gfx90a",
     detect=detect_amd,

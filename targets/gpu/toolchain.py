@@ -11,12 +11,13 @@ from docc.errors import InternalError, ToolchainError, suggestion
 from docc.options import Options, switched_on
 from docc.runtime import cache, compiler
 from docc.targets.device.platform import INCLUDE, TARGETS, Platform
+from docc.targets.device.runtime import Runtime
 from docc.targets.gpu.dialects import CUDA, HIP, Dialect, warp_width
 
 _GPU = TARGETS / "gpu"
 _SIMULATOR_INCLUDE = _GPU / "sim" / "include"
 #: The host's part of a program, which runs on one thread.
-_HOST_FLAGS = ("-fwrapv", "-fno-strict-aliasing", "-fno-math-errno", "-fopenmp-simd")
+_HOST_FLAGS = ("-fwrapv", "-fno-strict-aliasing", "-fno-math-errno")
 _TRY_THE_SIMULATOR = "platform='sim' runs the same code on the CPU, for testing."
 
 
@@ -35,7 +36,7 @@ def named_platform(dialect: Dialect, name: str) -> "GpuPlatform":
 
 @functools.cache
 def _runtime_sources() -> str:
-    return cache.hash_of_files([_GPU / "native", _GPU / "sim"])
+    return cache.hash_of_files([_GPU / "include", _GPU / "native", _GPU / "sim"])
 
 
 class GpuPlatform(Platform):
@@ -90,7 +91,7 @@ class Simulator(GpuPlatform):
         return self.library_name, _runtime_sources()
 
     def _build_runtime(self, library: Path) -> None:
-        folders = (TARGETS, INCLUDE, _SIMULATOR_INCLUDE)
+        folders = (TARGETS, INCLUDE, _GPU / "include", _SIMULATOR_INCLUDE)
         flags = ["-O2", "-DDOCC_SIMULATED", "-fcf-protection=none", *(f"-I{f}" for f in folders)]
         linking = [f"-Wl,-soname={library.name}", "-pthread", "-ldl"]
         compiler.build_library(_GPU / "sim" / "simulator.cpp", library, flags, linking)
@@ -144,6 +145,21 @@ class Toolkit(GpuPlatform):
     def fingerprint(self) -> str:
         return repr((self._runtime_key(), self._hardware, self._debugs))
 
+    def _prepare(self, runtime: Runtime) -> None:
+        runtime.library.docc_gpu_use_blas(os.fsencode(":".join(self.blas_candidates())))
+
+    def blas_candidates(self) -> list[str]:
+        """The vendor's BLAS libraries to try, when the first large product needs one."""
+        variable = f"DOCC_{self.dialect.target.upper()}_BLAS"
+        if named := os.environ.get(variable, "").strip():
+            if named != "none" and not os.path.isfile(named):
+                raise ToolchainError(f"{variable} is {named!r}", "Set it to a library, or to none.")
+            return [] if named == "none" else [os.path.abspath(named)]
+        folders = [Path(self.compiler()).resolve().parent, *map(Path, self._usual_folders())]
+        name = self.dialect.blas
+        found = [str(file) for f in folders for file in sorted(f.parent.glob(f"lib*/{name}*"))]
+        return [*dict.fromkeys(found), name]
+
     @abstractmethod
     def _flags(self, options: Options) -> list[str]:
         """Those for any library. They end by saying in which language the source is."""
@@ -172,7 +188,8 @@ class Toolkit(GpuPlatform):
         source.with_suffix(".resources.txt").write_text(report, encoding="utf-8")
 
     def _build_runtime(self, library: Path) -> None:
-        flags = [f"-I{TARGETS}", f"-I{INCLUDE}", "-Xlinker", f"-soname={library.name}", "-ldl"]
+        flags = [f"-I{folder}" for folder in (TARGETS, INCLUDE, _GPU / "include")]
+        flags += ["-Xlinker", f"-soname={library.name}", "-ldl"]
         flags += ["-DDOCC_HIP"] * (self.dialect is HIP)
         self._run(_GPU / "native" / "runtime.cpp", library, Options(), flags)
 
@@ -189,13 +206,17 @@ class Nvcc(Toolkit):
             f"-arch={self.architecture}",
             f"--fmad={'false' if options.math == 'strict' else 'true'}",
             f"-Xcompiler={host}",
+            "-Xcompiler=-fopenmp-simd",
             "-Xptxas=-v",
+            "-Werror=cross-execution-space-call",  # Otherwise such a call is silently left out.
             f"-L{Path(self.compiler()).resolve().parent.parent / 'lib'}",  # where wheels have it
             *("-x", "cu"),
         ]
 
 
 class Hipcc(Toolkit):
+    """With -fopenmp-simd, clang 15 would put kernels' variables in OpenMP's missing runtime."""
+
     def _flags(self, options: Options) -> list[str]:
         return [
             *(["-g", "-O0"] if options.debug_build else ["-O3"]),

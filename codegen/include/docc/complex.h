@@ -6,7 +6,7 @@ namespace docc {
 
 // hypot without a call: scaling by a power of two keeps the squares in range, and is exact.
 template <class T>
-DOCC_INLINE T modulus(T re, T im) {
+DOCC_SCALAR T modulus(T re, T im) {
   constexpr T big = sizeof(T) == 8 ? T(0x1p500) : T(0x1p50);
   constexpr T shift = sizeof(T) == 8 ? T(0x1p600) : T(0x1p90);
   const T x = absolute(re), y = absolute(im), size = x + y;
@@ -19,7 +19,7 @@ DOCC_INLINE T modulus(T re, T im) {
 
 // The parts of (a + bi) / (c + di) by Smith's method, which avoids overflow in the denominator.
 template <class T>
-DOCC_INLINE T quotient_real(T a, T b, T c, T d) {
+DOCC_SCALAR T quotient_real(T a, T b, T c, T d) {
   const bool flat = absolute(c) >= absolute(d);
   const T large = flat ? c : d, small = flat ? d : c, whole = flat ? a : b, scaled = flat ? b : a;
   const T ratio = small / large, result = (whole + scaled * ratio) * (1 / (large + small * ratio));
@@ -27,7 +27,7 @@ DOCC_INLINE T quotient_real(T a, T b, T c, T d) {
 }
 
 template <class T>
-DOCC_INLINE T quotient_imag(T a, T b, T c, T d) {
+DOCC_SCALAR T quotient_imag(T a, T b, T c, T d) {
   return quotient_real(b, -a, c, d);
 }
 
@@ -36,33 +36,33 @@ struct complex {
   T re, im;
 
   complex() = default;
-  DOCC_INLINE complex(T re, T im) : re(re), im(im) {}
+  DOCC_SCALAR complex(T re, T im) : re(re), im(im) {}
   template <class U>
-  DOCC_INLINE explicit complex(complex<U> z) : re(T(z.re)), im(T(z.im)) {}
+  DOCC_SCALAR explicit complex(complex<U> z) : re(T(z.re)), im(T(z.im)) {}
 
-  friend DOCC_INLINE complex operator-(complex z) { return {-z.re, -z.im}; }
-  friend DOCC_INLINE complex operator+(complex a, complex b) { return {a.re + b.re, a.im + b.im}; }
-  friend DOCC_INLINE complex operator-(complex a, complex b) { return {a.re - b.re, a.im - b.im}; }
-  friend DOCC_INLINE complex operator*(complex a, complex b) {
+  friend DOCC_SCALAR complex operator-(complex z) { return {-z.re, -z.im}; }
+  friend DOCC_SCALAR complex operator+(complex a, complex b) { return {a.re + b.re, a.im + b.im}; }
+  friend DOCC_SCALAR complex operator-(complex a, complex b) { return {a.re - b.re, a.im - b.im}; }
+  friend DOCC_SCALAR complex operator*(complex a, complex b) {
     return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
   }
 
-  friend DOCC_INLINE complex operator/(complex a, complex b) {
+  friend DOCC_SCALAR complex operator/(complex a, complex b) {
     return {quotient_real(a.re, a.im, b.re, b.im), quotient_imag(a.re, a.im, b.re, b.im)};
   }
 
-  friend DOCC_INLINE bool operator==(complex a, complex b) { return (a.re == b.re) & (a.im == b.im); }
-  friend DOCC_INLINE bool operator!=(complex a, complex b) { return !(a == b); }
-  friend DOCC_INLINE bool operator<(complex a, complex b) {
+  friend DOCC_SCALAR bool operator==(complex a, complex b) { return (a.re == b.re) & (a.im == b.im); }
+  friend DOCC_SCALAR bool operator!=(complex a, complex b) { return !(a == b); }
+  friend DOCC_SCALAR bool operator<(complex a, complex b) {
     return (a.re < b.re && a.im == a.im && b.im == b.im) || (a.re == b.re && a.im < b.im);
   }
-  friend DOCC_INLINE bool operator<=(complex a, complex b) { return a < b || a == b; }
+  friend DOCC_SCALAR bool operator<=(complex a, complex b) { return a < b || a == b; }
 };
 
 using complex64 = complex<float>;
 using complex128 = complex<double>;
 
-#define DOCC_ON_COMPLEX template <class T> DOCC_INLINE
+#define DOCC_ON_COMPLEX template <class T> DOCC_SCALAR
 
 DOCC_ON_COMPLEX T real(complex<T> z) { return z.re; }
 DOCC_ON_COMPLEX T imag(complex<T> z) { return z.im; }
@@ -87,7 +87,7 @@ DOCC_ON_COMPLEX complex<T> reciprocal(complex<T> z) {
 }
 
 template <class T>
-complex<T> sign(complex<T> z) {
+DOCC_ANYWHERE complex<T> sign(complex<T> z) {
   const T length = absolute(z);
   if (length == 0) return {0, 0};
   if (isinf(z.re) != isinf(z.im)) return isinf(z.re) ? complex<T>(sign(z.re), 0) : complex<T>(0, sign(z.im));
@@ -117,9 +117,9 @@ DOCC_C99(arccosh, cacosh)
 DOCC_C99(arctanh, catanh)
 
 DOCC_ON_COMPLEX complex<T> scaled(complex<T> z, double by) { return {z.re * T(by), z.im * T(by)}; }
-DOCC_ON_COMPLEX complex<T> exp2(complex<T> z) { return exp(scaled(z, 0.693147180559945309)); }
-DOCC_ON_COMPLEX complex<T> log2(complex<T> z) { return scaled(log(z), 1.442695040888963407); }
-DOCC_ON_COMPLEX complex<T> log10(complex<T> z) { return scaled(log(z), 0.434294481903251828); }
+template <class T> DOCC_INLINE complex<T> exp2(complex<T> z) { return exp(scaled(z, 0.693147180559945309)); }
+template <class T> DOCC_INLINE complex<T> log2(complex<T> z) { return scaled(log(z), 1.442695040888963407); }
+template <class T> DOCC_INLINE complex<T> log10(complex<T> z) { return scaled(log(z), 0.434294481903251828); }
 
 DOCC_ON_COMPLEX complex<T> log1p(complex<T> z) {
   return {log(hypot(z.re + 1, z.im)), arctan2(z.im, z.re + 1)};

@@ -1,25 +1,9 @@
 // Matrix products: the host's BLAS on tiles of rows, or a plain loop where that is faster.
 #pragma once
-#include "complex.h"
+#include "matrix.h"
 #include "threads.h"
 
 namespace docc {
-
-template <class T>
-struct Matrix {
-  T* data;
-  int64_t rows, row_stride, columns, column_stride;
-
-  DOCC_INLINE T& at(int64_t i, int64_t j) const { return data[i * row_stride + j * column_stride]; }
-  Matrix transposed() const { return {data, columns, column_stride, rows, row_stride}; }
-  Matrix row_tile(int64_t begin, int64_t end) const {
-    return {data + begin * row_stride, end - begin, row_stride, columns, column_stride};
-  }
-  bool has_dense_rows() const { return column_stride == 1 && row_stride >= columns; }
-  bool suits_blas() const { return has_dense_rows() || transposed().has_dense_rows(); }
-  int64_t leading() const { return has_dense_rows() ? row_stride : column_stride; }
-  int blas_transpose() const { return has_dense_rows() ? 111 : 112; }
-};
 
 // CBLAS takes real scalars by value and complex ones by address.
 template <class T> struct Blas {
@@ -33,9 +17,6 @@ template <class T> struct Blas<complex<T>> {
   static constexpr const char* gemm = sizeof(T) == 4 ? "cgemm" : "zgemm";
   static const void* pass(const complex<T>& value) { return &value; }
 };
-
-template <class T> DOCC_INLINE T from_real(T*, int value) { return T(value); }
-template <class T> DOCC_INLINE complex<T> from_real(complex<T>*, int value) { return {T(value), 0}; }
 
 template <class T>
 void multiply_by_loops(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b, T scale, bool accumulate) {

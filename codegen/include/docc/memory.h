@@ -22,9 +22,9 @@ struct Packed {
   struct __attribute__((packed, may_alias)) Element { T value; };
   char* address;
 
-  Packed(const void* address = nullptr) : address((char*)address) {}
-  DOCC_INLINE Element& operator[](int64_t offset) const { return *(Element*)(address + offset); }
-  DOCC_INLINE void* operator+(int64_t offset) const { return address + offset; }
+  DOCC_SCALAR Packed(const void* address = nullptr) : address((char*)address) {}
+  DOCC_SCALAR Element& operator[](int64_t offset) const { return *(Element*)(address + offset); }
+  DOCC_SCALAR void* operator+(int64_t offset) const { return address + offset; }
 };
 
 // Keeps a block alive.

@@ -10,6 +10,8 @@
 
 #include <device/native/library.h>
 
+#include "blas.h"
+
 namespace docc::vendor {
 
 static Failure outcome(GPU(Error_t) status) {
