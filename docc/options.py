@@ -24,6 +24,8 @@ class Options(NamedTuple):
     debug_build: bool = False
     #: Zero stands for the number of processors.
     build_thread_count: int = 0
+    #: What a device target runs on; nothing stands for its real hardware.
+    platform: str = ""
     #: Some of `SANITIZERS`, joined by commas.
     sanitize: str = ""
 
@@ -67,6 +69,7 @@ def validated(given: Mapping[str, Any]) -> dict[str, Any]:
 def resolve(given: Mapping[str, Any]) -> Options:
     """Explicit options, over those of the environment, over the defaults."""
     flags = _debug_flags(os.environ.get("DOCC_DEBUG", ""))
+    flags["platform"] = os.environ.get("DOCC_PLATFORM", "").strip()
     return Options(**{"debug_dump": bool(dump_path()), **flags, **given})
 
 
