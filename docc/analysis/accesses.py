@@ -8,6 +8,7 @@ from docc.sdfg import nodes as n
 from docc.sdfg import ops
 from docc.sdfg.effects import axes_of, inputs, outputs
 from docc.sdfg.expr import ONE, ZERO, Expr, Load, Var
+from docc.sdfg.text import show
 from docc.sdfg.traverse import bodies
 from docc.sdfg.types import Array
 
@@ -31,7 +32,7 @@ class Access:
         return (
             f"{self.array}[...]"
             if self.subscripts is None
-            else repr(Load(self.array, self.subscripts))
+            else show(Load(self.array, self.subscripts))
         )
 
 

@@ -1,42 +1,45 @@
 """Whether the iterations of a loop are independent."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
 
 from docc.analysis.accesses import Access, accesses
 from docc.analysis.aliasing import Aliasing
 from docc.analysis.dependence import BELOW, Dependences
 from docc.analysis.facts import Facts
+from docc.analysis.obstacles import Carried, Dependence, Fallback, Interruption
+from docc.analysis.obstacles import Obstacle as Obstacle
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import Name, effects, inputs, names_in
 from docc.sdfg.expr import Load, Var
 from docc.sdfg.traverse import walk
 
 
-@dataclass(frozen=True)
-class Obstacle:
-    """Why a loop must run in order."""
-
-    reason: str
-
-
 def independence(
     loop: n.Loop, private: Collection[Name], aliasing: Aliasing, facts: Facts
 ) -> tuple[n.Reduction, ...] | Obstacle:
     """The reductions that are all that links a loop's iterations, or what else does."""
+    reductions: list[n.Reduction] = []
+    for link in links(loop, private, aliasing, facts):
+        if isinstance(link, Obstacle):
+            return link
+        reductions.append(link)
+    return tuple(dict.fromkeys(reductions))
+
+
+def links(
+    loop: n.Loop, private: Collection[Name], aliasing: Aliasing, facts: Facts
+) -> Iterator[n.Reduction | Obstacle]:
+    """All that links a loop's iterations, what is cheap to find first."""
     done = effects(loop)
     if loop.cold:
-        return Obstacle("it is a fallback")
+        yield Fallback(loop)
     if done.may_leave:
-        return Obstacle("it may raise, call NumPy or end early")
-    reductions: list[n.Reduction] = []
+        yield Interruption(loop)
     for name in sorted(done.changes.difference(private), key=repr):
         if isinstance(name, Var) and (combine := _only_accumulated(name, loop)):
-            reductions.append(n.Reduction(name, combine))
+            yield n.Reduction(name, combine)
         elif isinstance(name, Var) or name in done.rebinds:
-            return Obstacle(
-                f"{name} is carried from one iteration to the next, or used after the last"
-            )
+            yield Carried(loop, name)
 
     changed = aliasing.overlapping(done.changes)
     own = {name for name in private if aliasing.roots([name]).issubset(private)}
@@ -56,14 +59,7 @@ def independence(
         reduction = _accumulation(one, other, shared, changed, aliasing)
         if reduction is None and loop.asserted_independent:
             continue
-        if reduction is None:
-            verb = {True: "writes", False: "reads"}
-            return Obstacle(
-                f"line {other.position.line} {verb[other.writes]} {other}, which may be the "
-                f"{one} that line {one.position.line} {verb[one.writes]} in an earlier iteration"
-            )
-        reductions.append(reduction)
-    return tuple(dict.fromkeys(reductions))
+        yield reduction or Dependence(loop, one, other)
 
 
 def _only_accumulated(variable: Var, loop: n.Loop) -> str | None:

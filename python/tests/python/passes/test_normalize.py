@@ -34,7 +34,7 @@ def test_a_recurrence_stays_in_order_and_the_remark_says_why():
 
     result = Optimised(f, rng.random(99))
     assert not result.nodes(n.Map)
-    assert "reads a[(i - 1)]" in result.refusals("find_maps")
+    assert "reads a[i - 1]" in result.refusals("find_maps")
 
 
 def test_compensated_summation_survives():
