@@ -2,11 +2,15 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 from docc import frontend, targets
 from docc.entry import Entry
+from docc.errors import CompileError
+from docc.frontend import Notes
 from docc.manifest import Manifest, Recorder
 from docc.options import Options, switched_on
 from docc.passes.stages import PARSED
@@ -16,18 +20,25 @@ from docc.runtime.overload import Library
 from docc.sdfg import StructuredSDFG
 
 
-def parse(entry: Entry) -> StructuredSDFG:
+def parse(entry: Entry, notes: Notes | None = None) -> StructuredSDFG:
     speculate = targets.find(entry.options.target).speculates and not entry.checked
-    return frontend.parse(entry.signature, entry.options, speculate)
+    return frontend.parse(entry.signature, entry.options, speculate, notes)
 
 
-def _optimise(entry: Entry, recorder: Recorder | None, statistics: Statistics) -> StructuredSDFG:
+def parse_aloud(entry: Entry) -> StructuredSDFG:
+    """As `parse`, for a user who asked for it: `static_print` prints."""
+    return parse(entry, Notes(aloud=True))
+
+
+def _optimise(
+    entry: Entry, recorder: Recorder | None, statistics: Statistics, notes: Notes | None = None
+) -> StructuredSDFG:
     def dump(stage: str, sdfg: StructuredSDFG) -> None:
         if recorder:
             recorder.dump(stage, sdfg, driver)
 
     with statistics.timing(PARSED):
-        parsed = parse(entry)
+        parsed = parse(entry, notes)
     driver = Driver(parsed, entry.options, statistics)
     return driver.run(targets.find(entry.options.target).stages(), dump)
 
@@ -62,14 +73,27 @@ def _reason(entry: Entry, parts: reasons.Parts) -> str:
     return reasons.why_compiled(entry.title, entry.record_name, parts)
 
 
+@contextmanager
+def _staging_folder(entry: Entry) -> Iterator[Path]:
+    """What a failed build has written is what is needed to find out why it failed."""
+    with cache.staging_folder() as staged:
+        try:
+            yield staged
+        except CompileError:
+            if staged.exists() and any(staged.iterdir()):
+                entry.keep_files(staged)
+            raise
+
+
 def build(entry: Entry) -> Library:
     options, target, statistics = entry.options, targets.find(entry.options.target), Statistics()
     parts = reasons.parts_of(entry.signature, options, entry.toolchain)
     reason = _reason(entry, parts) if switched_on("DOCC_STATISTICS") else ""
-    with ThreadPoolExecutor(1) as background, cache.staging_folder() as staged:
+    notes = Notes(aloud=not entry.checked)
+    with ThreadPoolExecutor(1) as background, _staging_folder(entry) as staged:
         second_unit = None if bridge.is_built() else background.submit(bridge.build)
         recorder = Recorder(Manifest.of(entry), staged, entry.stem) if options.debug_dump else None
-        sdfg = _optimise(entry, recorder, statistics)
+        sdfg = _optimise(entry, recorder, statistics, notes)
         source, library = staged / f"{entry.stem}.cpp", staged / f"lib{entry.stem}.so"
         with statistics.timing("code generation"):
             sources = target.emit(sdfg, entry.stem, entry.symbol, options)
@@ -96,6 +120,7 @@ def build(entry: Entry) -> Library:
             parts=parts,
             result_capacity=sources.result_capacity,
             bounded_work=sources.bounded_work,
+            dropped=notes.first_dropped,
         )
         size = sum(file.stat().st_size for file in (*files, staged / entry.record_name))
         folder = entry.folder
@@ -105,4 +130,5 @@ def build(entry: Entry) -> Library:
     if reason:
         statistics.report(f"{sdfg.name} ({options.target}{', checked version' * entry.checked})")
         print(f"  compiled because {reason}", file=sys.stderr)
-    return Library(folder, entry.stem, entry.symbol, sources.result_capacity, sources.bounded_work)
+    capacity, bounded = sources.result_capacity, sources.bounded_work
+    return Library(folder, entry.stem, entry.symbol, capacity, bounded, notes.first_dropped)

@@ -5,17 +5,18 @@ from __future__ import annotations
 import functools
 import inspect
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import FunctionType, MethodType
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, cast, overload
 
 from docc import options, targets
 from docc.entry import Entry, compiling
-from docc.errors import CompileError, InternalError, NeedsSpecialisation
+from docc.errors import CompileError, DoccWarning, InternalError, NeedsSpecialisation
 from docc.markers import constant_parameters
 from docc.runtime import bridge, cache, source, specs
-from docc.runtime.overload import Overload
+from docc.runtime.overload import Library, Overload
 from docc.runtime.signature import (
     AT_RUN_TIME,
     BY_VALUE,
@@ -111,6 +112,8 @@ class _Dispatching(Generic[P, R]):
         raise NotImplementedError
 
     def _add(self, built: Overload) -> None:
+        if _is_dry_run():  # Without a plan, every call comes to `_unmatched`.
+            return
         if not self._plans:
             self._match = bridge.dispatcher(self._plans, self._no_plan)
             if all(p.kind <= p.POSITIONAL_OR_KEYWORD for p in self._parameters.values()):
@@ -129,6 +132,7 @@ class Program(_Dispatching[P, R]):
         #: The labels of the global numbers that have changed, and are now passed at run time.
         self._changing: dict[str, str] = {}
         self._last_json = b""
+        self._has_warned = False
 
     def _read_definition(self) -> None:
         super()._read_definition()
@@ -165,10 +169,25 @@ class Program(_Dispatching[P, R]):
 
         try:
             with compiling:
-                return self._specialised(self._bind(*args, **keywords), compilation.parse, {})
+                return self._specialised(self._bind(*args, **keywords), compilation.parse_aloud, {})
         except CompileError as error:
             _drop_own_frames(error)
             raise
+
+    def explain(self, /, *args: Any, **keywords: Any) -> None:
+        """Print the source, with what the code for these arguments does at each line. Nothing is
+        run or built."""
+        from docc.explanation import explain
+
+        values = self._bind(*args, **keywords)
+        try:
+            with compiling:
+                self._note_changed_globals(values)
+                text = self._specialised(values, lambda entry: explain(entry, values), {})
+        except CompileError as error:
+            _drop_own_frames(error)
+            raise
+        print(text)
 
     @property
     def last_sdfg(self) -> StructuredSDFG | None:
@@ -193,7 +212,7 @@ class Program(_Dispatching[P, R]):
             except NeedsSpecialisation as need:
                 modes.update(need.modes)
 
-    def _overload(self, values: Sequence[Any]) -> Overload:
+    def _library(self, values: Sequence[Any]) -> tuple[Entry, Library]:
         with compiling:
             self._note_changed_globals(values)
             # Only parsing tells which arguments to specialise on, so the cache remembers that too.
@@ -205,13 +224,28 @@ class Program(_Dispatching[P, R]):
             )
             if modes != known:
                 cache.write_note("modes", general.key, modes)
+            self._last_json = library.sdfg_path.read_bytes()  # now, as the cache may be cleared
+            if library.dropped and entry.options.debug is None and not self._has_warned:
+                self._warn_of_dropped(*library.dropped)
+            return entry, library
+
+    def _warn_of_dropped(self, operation: str, file: str, line: int) -> None:
+        message = (
+            f"{self.py_func.__name__}() is compiled without this `{operation}`. Give docc.program "
+            "debug=True to run each print and assert, or debug=False to drop them silently."
+        )
+        warnings.warn_explicit(message, DoccWarning, file, line, self.py_func.__module__)
+        self._has_warned = True
+
+    def _overload(self, values: Sequence[Any]) -> Overload:
+        with compiling:
+            entry, library = self._library(values)
             built = Overload(
                 entry.signature,
                 library,
                 Entry(entry.signature, entry.options, checked=True).library,
             )
             self._add(built)
-            self._last_json = library.sdfg_path.read_bytes()  # now, as the cache may be cleared
             return built
 
     def _note_changed_globals(self, values: Sequence[Any]) -> None:
@@ -242,6 +276,9 @@ class Program(_Dispatching[P, R]):
                 f"the arguments of {self.py_func.__name__}() changed while it was compiled"
             )
 
+        if _is_dry_run():
+            self._library(values)
+            return cast(R, None)
         built = self._overload(values)
         result: R = bridge.dispatcher([(built.plan, built)], mismatch)(*values)
         return result
@@ -275,6 +312,10 @@ class Kernel(_Dispatching[P, R]):
                     f"{specs.summary(wanted)}, but is {specs.summary(found)}"
                 )
         return self._program._match(*values)
+
+
+def _is_dry_run() -> bool:
+    return options.switched_on("DOCC_DRY_RUN")
 
 
 def _drop_own_frames(error: CompileError) -> None:

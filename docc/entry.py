@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from docc import targets
-from docc.options import Options, switched_on
+from docc.errors import ToolchainError
+from docc.options import Options, dump_path, switched_on
 from docc.runtime import cache, location
 from docc.runtime.overload import Library
 from docc.runtime.signature import Signature
@@ -69,7 +70,8 @@ class Entry:
             if record and not _damaged_files(folder, record):
                 cache.mark_used(folder / self.record_name)
                 capacity, bounded = record["result_capacity"], record["bounded_work"]
-                return Library(folder, self.stem, self.symbol, capacity, bounded)
+                dropped = record.get("dropped")
+                return Library(folder, self.stem, self.symbol, capacity, bounded, dropped)
         return None
 
     def damage(self) -> str:
@@ -82,7 +84,20 @@ class Entry:
     def library(self) -> Library:
         """The library, from the cache or built now."""
         with compiling:
-            return location.with_room(self._library)
+            library = location.with_room(self._library)
+            self.keep_files(library.folder)
+            return library
+
+    def keep_files(self, folder: Path) -> None:
+        """Copy the files in a folder to its place under `DOCC_DUMP_PATH`, if that is set."""
+        if path := dump_path():
+            try:
+                cache.copy_files(folder, self._folder_in(Path(path)))
+            except OSError as error:
+                raise ToolchainError(
+                    f"cannot write to the folder {path}: {error.strerror}",
+                    "Set DOCC_DUMP_PATH to a folder that you can write to, or unset it.",
+                ) from None
 
     def _library(self) -> Library:
         library = self._built()

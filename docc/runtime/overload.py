@@ -19,6 +19,8 @@ class Library(NamedTuple):
     symbol: str
     result_capacity: int
     bounded_work: bool
+    #: The first built-in debug operation that was not compiled, with its file and line.
+    dropped: tuple[str, str, int] | None = None
 
     @property
     def path(self) -> Path:
