@@ -27,6 +27,8 @@ class Remark:
     position: Position
     applied: bool
     text: str
+    #: Whether it costs so much that the user is warned.
+    costly: bool = False
 
 
 @dataclass

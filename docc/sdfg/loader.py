@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from docc.errors import Position, printable
-from docc.sdfg import nodes, wellformed
+from docc.sdfg import device, nodes, wellformed
 from docc.sdfg.expr import Affine, Const, Expr, Load, Op, Var
 from docc.sdfg.serialize import FORMAT, FORMAT_VERSION, FormatError
 from docc.sdfg.structured import StructuredSDFG
@@ -30,8 +30,10 @@ MAX_EXPRESSION_DEPTH = 1000
 
 _KINDS: dict[str, Any] = {
     name: kind
-    for name, kind in {**vars(nodes), "StructuredSDFG": StructuredSDFG, "Array": Array}.items()
-    if isinstance(kind, type) and dataclasses.is_dataclass(kind) and name not in ("Node", "Part")
+    for name, kind in {**vars(nodes), **vars(device), "StructuredSDFG": StructuredSDFG}.items()
+    if isinstance(kind, type)
+    and dataclasses.is_dataclass(kind)
+    and name not in ("Node", "Part", "Scope")
 }
 _EXPRESSION_FIELDS = {
     "Const": {"value"},

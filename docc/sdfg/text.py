@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from docc.errors import Position, printable
+from docc.sdfg import device
 from docc.sdfg import nodes as n
 from docc.sdfg.expr import INFIX, ONE, TRUE, Affine, Expr, Load, Op, Var
 from docc.sdfg.structured import StructuredSDFG
@@ -90,8 +91,38 @@ def _loop(loop: n.Loop) -> str:
     return f"map {text}" + (f" [{', '.join(notes)}]" if notes else "")
 
 
+def _device_headline(node: n.Node) -> str | None:
+    match node:
+        case device.Transfer():
+            ends = zip(node.first, node.last, strict=False)
+            box = ", ".join(f"{show(first)}:{show(last + 1)}" for first, last in ends) or "..."
+            side = "device" if node.to_device else "host"
+            return f"{node.array}[{box}] to the {side}, which {node.use} it"
+        case device.Launch():
+            notes = [f"{node.depth}-d grid"] * (node.depth > 0)
+            notes += [f"teams of {show(node.lanes)}"] * (node.lanes is not ONE)
+            notes += [f"unrolled by {node.unroll}"] * (node.unroll > 1)
+            notes += [f"{array} in shared bins" for array in node.binned]
+            return "kernel" + (f" [{', '.join(notes)}]" if notes else "")
+        case device.Spread():
+            return f"{_loop(node)} across lanes"
+        case device.Scan():
+            return f"scan {_loop(node).removeprefix('for ')} [{node.combine} into {node.carried}]"
+        case device.Fold():
+            return f"fold {', '.join(repr(r.target) for r in node.reductions)} across lanes"
+        case device.Leader():
+            return "first lane"
+        case device.Barrier():
+            return "barrier"
+        case device.Atomic():
+            return f"atomic {_store(node)}"
+    return None
+
+
 def headline(node: n.Node) -> str:
     """One line for a node, without its bodies."""
+    if text := _device_headline(node):
+        return text
     match node:
         case n.Assign():
             return _store(node)

@@ -1,1 +1,44 @@
-"""The targets `cuda` and `rocm`."""
+"""The targets `cuda` and `rocm`. They share a schedule and a printer."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from pathlib import Path
+
+    from docc.codegen import Sources
+    from docc.options import Options
+    from docc.passes.base import Stage
+    from docc.sdfg import StructuredSDFG
+    from docc.targets.device.platform import Platform
+
+
+class GpuTarget:
+    speculates = True
+
+    def __init__(self, dialect: str) -> None:
+        self.dialect = dialect
+
+    def platform(self, options: Options) -> Platform:
+        from docc.targets.gpu import dialects, toolchain
+
+        dialect = dialects.CUDA if self.dialect == dialects.CUDA.target else dialects.HIP
+        return toolchain.platform(dialect, options)
+
+    def fingerprint(self) -> str:
+        return ""  # The platform has it.
+
+    def stages(self) -> Sequence[Stage]:
+        from docc.targets.gpu.schedule import stages
+
+        return stages()
+
+    def emit(self, sdfg: StructuredSDFG, stem: str, symbol: str, options: Options) -> Sources:
+        from docc.targets.gpu.printer import generate
+
+        return generate(sdfg, stem, symbol, line_directives=options.debug_build)
+
+    def build(self, source: Path, library: Path, options: Options) -> None:
+        self.platform(options).build(source, library, options)

@@ -60,7 +60,7 @@ def _fresh_nest(axes: Sequence[n.Axis], body: n.Body, origin: n.Node, context: C
     )
 
 
-def _in_memory_order(axes: Sequence[n.Axis], node: n.Elementwise | n.Reduce) -> list[n.Axis]:
+def in_memory_order(axes: Sequence[n.Axis], node: n.Elementwise | n.Reduce) -> list[n.Axis]:
     loads = list(dict.fromkeys(load for expr in inputs(node) for load in expr.loads))
     stores = [node.target] if isinstance(node.target, Load) else []
 
@@ -83,7 +83,7 @@ def _guarded(condition: Expr, statement: n.Node) -> n.Body:
 
 
 def _elementwise(node: n.Elementwise, context: Context) -> n.Body:
-    axes = list(node.axes) if node.ordered else _in_memory_order(node.axes, node)
+    axes = list(node.axes) if node.ordered else in_memory_order(node.axes, node)
     aliasing, target = context.aliasing, node.target
     one_to_one = not node.ordered and aliasing.has_distinct_elements(target.array)
     before: list[n.Node] = []
@@ -115,7 +115,7 @@ def _elementwise(node: n.Elementwise, context: Context) -> n.Body:
 
 
 def _reduce(node: n.Reduce, context: Context) -> n.Body:
-    order = _in_memory_order([*node.axes, *node.reduced], node)
+    order = in_memory_order([*node.axes, *node.reduced], node)
     first_reduced = min((order.index(axis) for axis in node.reduced), default=len(order))
     outer = order[:first_reduced]
     inner = [axis for axis in order[first_reduced:] if axis not in node.reduced]

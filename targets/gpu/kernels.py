@@ -1,0 +1,208 @@
+"""Makes the outermost maps kernels.
+
+A rectangular nest of maps becomes a grid, whose innermost index goes to neighbouring threads. If
+the body has maps of its own, each point gets a team, and the sizes at run time choose whether that
+is a thread, a warp or a block.
+"""
+
+from collections.abc import Iterator
+
+from docc.analysis.accesses import accesses
+from docc.analysis.aliasing import is_dense
+from docc.analysis.cost import stride_penalty
+from docc.passes.base import Context, with_body
+from docc.passes.loops import is_innermost, rebuild_nest
+from docc.sdfg import StructuredSDFG, ops
+from docc.sdfg import nodes as n
+from docc.sdfg.device import Atomic, Launch
+from docc.sdfg.effects import body_effects, effects, names_in
+from docc.sdfg.expr import ONE, ZERO, Const, Expr, Load, Var, const, product
+from docc.sdfg.traverse import bodies, map_bodies, rewrite_nodes, updated, walk
+from docc.sdfg.types import Array
+from docc.targets.device.fallback import report_host_work
+from docc.targets.device.regions import lasting_extents
+from docc.targets.gpu.limits import obstacle
+from docc.targets.gpu.teams import FEWEST_FOR_A_WARP, Teamwork, for_one_thread, unrolling
+
+WARP, BLOCK = const(32), const(256)
+#: The points that keep a device busy with a thread each, and with a warp each.
+_MANY_THREADS, _MANY_WARPS = 16384, 1024
+#: The widths from which a block is better than a warp: always, and where warps are too few.
+_WIDE, _FAIRLY_WIDE = 1024, 256
+#: A warp's share of the shared memory of its block, in bytes.
+_SCRATCH_OF_A_WARP = 4096
+#: What stands in for a trip count that depends on data.
+_GUESSED_WIDTH = 32
+_FAR = 8
+
+
+def form_kernels(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
+    reasons: dict[n.Node, str] = {}
+
+    def offloaded(loop: n.Map, around: tuple[n.Node, ...]) -> Launch | None:
+        if reason := obstacle(loop, context.scopes.private[loop]) or _too_small(loop, around):
+            context.declined(loop, f"the map is not a kernel: {reason}")
+            reasons[loop] = reason
+        return None if reason else _launch(loop, context)
+
+    def visit(body: n.Body, around: tuple[n.Node, ...]) -> Iterator[n.Node]:
+        for node in body:
+            if isinstance(node, n.MatMul):
+                context.did(node, "the matrix product is a kernel")
+                yield Launch((node,), position=node.position)
+            elif isinstance(node, n.Loop) and node.cold:
+                yield node
+            elif isinstance(node, n.Map) and (launch := offloaded(node, around)):
+                yield launch
+            else:
+                inner = (*around, node) if isinstance(node, n.Loop | n.While) else around
+                yield map_bodies(node, lambda part, inner=inner: visit(part, inner))  # type: ignore[misc]
+
+    if context.origin is None:  # A recursive helper runs on the host.
+        return sdfg
+    body = tuple(visit(sdfg.body, ()))
+    report_host_work(body, reasons, context)
+    return with_body(sdfg, body)
+
+
+def _launch(loop: n.Map, context: Context) -> Launch | None:
+    nest, body = grid_and_body(loop, context)
+    if all(_is_short(level) for level in nest) and any(
+        isinstance(node, n.Map) and not _is_short(node) for node in walk(body)
+    ):
+        return None  # A few large kernels use more of the device than a few teams.
+
+    body = rewrite_nodes(body, lambda node: [] if isinstance(node, n.Free) else None)
+    teamwork = Teamwork(loop.reductions, context)
+    if any(teamwork.spread_loops(body)):
+        lanes = _team_size(nest, body, teamwork)
+        body, unroll = teamwork.shared_out(body), 1
+        context.did(loop, "is a kernel, with a thread, a warp or a block for each iteration")
+    else:
+        lanes, body, unroll = ONE, for_one_thread(body), unrolling(body)
+        context.did(loop, "is a kernel, with a thread for each iteration")
+    binned = _binned(teamwork.atomic, context)
+    return Launch(
+        rewrite_nodes((rebuild_nest(nest, body),), lambda node: _in_kernel(node, teamwork.atomic)),
+        depth=len(nest),
+        lanes=lanes,
+        unroll=unroll,
+        binned=tuple(binned),
+        bin_counts=tuple(binned.values()),
+        position=loop.position,
+    )
+
+
+def _is_short(loop: n.Loop) -> bool:
+    trips = loop.stop - loop.start
+    return isinstance(trips, Const) and trips.value < FEWEST_FOR_A_WARP
+
+
+def _too_small(loop: n.Map, around: tuple[n.Node, ...]) -> str | None:
+    """A launch costs as much as some thousands of operations, which matters only in a loop."""
+    loops = [node for node in walk((loop,)) if isinstance(node, n.Loop | n.While)]
+    if around and all(isinstance(inner, n.Loop) and _is_short(inner) for inner in loops):
+        return "it is too short to pay for a launch in each iteration of the loop around it"
+    if len(around) > 1 and isinstance(outer := around[-1], n.Loop) and is_innermost(loop):
+        if outer.index in (loop.stop - loop.start).variables:
+            return "it is one row of a triangle, and would be a launch for each element of that"
+    return None
+
+
+def grid_and_body(loop: n.Map, context: Context) -> tuple[list[n.Map], n.Body]:
+    """The maps that form the grid, and the body for each of its points."""
+    nest, body = [loop], loop.body
+    while body and isinstance(inner := body[-1], n.Map):
+        scalars, done = body[:-1], effects(inner)
+        varying = effects(loop).changes | {level.index for level in nest}
+        if not all(isinstance(x, n.Assign) and isinstance(x.target, Var) for x in scalars):
+            break
+        before = body_effects(scalars)
+        is_plain = before.writes <= context.scopes.private[loop] and not context.aliasing.disturbs(
+            done, before.mentions
+        )
+        is_rectangle = not (inner.start.loads or inner.stop.loads) and varying.isdisjoint(
+            names_in(inner.start) | names_in(inner.stop)
+        )
+        if not (is_plain and is_rectangle and {*inner.reductions} <= {*loop.reductions}):
+            break
+        nest.append(inner)
+        body = (*scalars, *inner.body)
+    return nest, body
+
+
+def _team_size(nest: list[n.Map], body: n.Body, teamwork: Teamwork) -> Expr:
+    spread = list(teamwork.spread_loops(body))
+    points = product(level.stop - level.start for level in nest)
+    width: Expr = ZERO
+    for trips in dict.fromkeys(_widths(nest[0], nest[1:], body, spread)):
+        width = ops.maximum(width, trips)
+    scratch = sum(
+        (product(x.shape) * x.array.type.size for x in walk(body) if isinstance(x, n.Allocate)),
+        ZERO + 0,
+    )
+    alone = ops.less(width, FEWEST_FOR_A_WARP)
+    if is_coalesced(nest[-1].index, spread, body_effects(body).rebinds):
+        alone = ops.any_of([alone, ops.less_equal(_MANY_THREADS, points)])
+    crowded = ops.any_of([ops.less(points, _MANY_WARPS), ops.less(_SCRATCH_OF_A_WARP, scratch)])
+    wide = ops.any_of(
+        [
+            ops.less_equal(_WIDE, width),
+            ops.all_of([ops.less_equal(_FAIRLY_WIDE, width), crowded]),
+        ]
+    )
+    return ops.select(alone, ONE, ops.select(wide, BLOCK, WARP))
+
+
+def _widths(
+    outermost: n.Map, levels: list[n.Map], body: n.Body, spread: list[n.Loop]
+) -> Iterator[Expr]:
+    """The typical trip count of each loop that goes to the lanes, as the host can compute it."""
+    changed = effects(outermost).changes
+
+    def visit(part: n.Body, around: tuple[n.Loop, ...]) -> Iterator[Expr]:
+        for node in part:
+            if isinstance(node, n.Loop) and node in spread:
+                trips = node.stop - node.start
+                for loop in reversed(around):
+                    middle = loop.start + ops.floor_divide(loop.stop - 1 - loop.start, 2)
+                    trips = ops.substitute(trips, {loop.index: middle})
+                known = not trips.loads and changed.isdisjoint(trips.variables)
+                yield trips if known else const(_GUESSED_WIDTH)
+            else:
+                for inner in bodies(node):
+                    yield from visit(inner, (*around, node) if isinstance(node, n.Loop) else around)
+
+    return visit(body, (outermost, *levels))
+
+
+def is_coalesced(index: Var, loops: list[n.Loop], scratch: frozenset[Array]) -> bool:
+    """Whether neighbouring points touch neighbouring elements in these loops."""
+    found = [a for loop in loops for a in accesses((loop,)) if a.array not in scratch]
+    return all(
+        access.subscripts is not None
+        and stride_penalty(index, Load(access.array, access.subscripts)) < _FAR
+        for access in found
+    ) and any(index in s.variables for access in found for s in access.subscripts or ())
+
+
+def _in_kernel(node: n.Node, atomic: frozenset[Array]) -> list[n.Node] | None:
+    if isinstance(node, n.Loop | n.While):
+        return [updated(node, poll=None)]
+    if isinstance(node, n.Assign) and isinstance(node.target, Load) and node.combine:
+        if node.target.array in atomic:
+            return [Atomic(node.target, node.value, node.combine, position=node.position)]
+    return None
+
+
+def _binned(arrays: frozenset[Array], context: Context) -> dict[Array, Expr]:
+    """The size of each of these arrays that a block could hold a copy of."""
+    extents = lasting_extents(context.sdfg) if arrays else {}
+    parameters = {p.array: p for p in context.sdfg.parameters if isinstance(p, n.Parameter)}
+    return {
+        array: product(extents[array])
+        for array in sorted(arrays, key=repr)
+        if array in extents
+        and array.type.size <= 8
+        and (array not in parameters or is_dense(parameters[array]))
+    }

@@ -1,0 +1,68 @@
+"""What a GPU kernel cannot hold."""
+
+from collections.abc import Collection
+
+from docc.sdfg import nodes as n
+from docc.sdfg.effects import Name, effects, inputs
+from docc.sdfg.expr import Op, Var
+from docc.sdfg.traverse import walk
+from docc.sdfg.types import HANDLE, Array
+
+#: The complex functions that are the host's C library's.
+_COMPLEX_ON_HOST = frozenset(
+    "sqrt exp exp2 log log2 log10 power sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh "
+    "arccosh arctanh".split()
+)
+_IN_KERNELS = (n.Assign, n.Allocate, n.Free, n.Loop, n.While, n.Branch, n.Block, n.Exit)
+
+
+def has_atomic(array: Array, combine: str) -> bool:
+    """Whether threads can accumulate into an array's elements at the same time."""
+    return not array.packed and (
+        combine == "add" if array.type.kind == "c" else array.type.size >= 4
+    )
+
+
+def obstacle(loop: n.Map, private: Collection[Name]) -> str | None:
+    """Why a map cannot be a kernel."""
+    done = effects(loop)
+    if done.may_leave:
+        return "it may raise or call NumPy"
+    for reduction in loop.reductions:
+        target = reduction.target
+        if isinstance(target, Array) and not has_atomic(target, reduction.combine):
+            kind = "misaligned elements" if target.packed else target.type
+            return f"the device has no atomic {reduction.combine} on {kind}"
+        if not isinstance(target, Var | Array):
+            return f"it accumulates into {target!r}"
+    lasting = {name for name in done.writes if isinstance(name, Var)} | done.rebinds
+    if escaping := lasting.difference(private, (r.target for r in loop.reductions)):
+        return f"{min(map(repr, escaping))} is used after it"
+    varying = done.changes | {node.index for node in walk((loop,)) if isinstance(node, n.Loop)}
+    return next(filter(None, (_in_kernel(node, varying) for node in walk(loop.body))), None)
+
+
+def _in_kernel(node: n.Node, varying: frozenset[Name]) -> str | None:
+    line = f"line {node.position.line}"
+    if isinstance(node, n.MatMul):
+        return f"{line} has a matrix product, which is a kernel of its own"
+    if isinstance(node, n.Bind):
+        return f"{line} chooses an array at run time"
+    if isinstance(node, n.Allocate):
+        if any(extent.loads or not varying.isdisjoint(extent.variables) for extent in node.shape):
+            return f"{line} makes an array whose size differs between iterations"
+    return statement_obstacle(node)
+
+
+def statement_obstacle(node: n.Node) -> str | None:
+    line = f"line {node.position.line}"
+    if not isinstance(node, _IN_KERNELS):
+        return f"{line} needs the host"
+    for part in (part for expr in inputs(node) for part in expr.walk()):
+        if part.type is HANDLE:
+            return f"{line} uses a Python object"
+        if isinstance(part, Op) and "::" in part.name:
+            return f"{line} uses {part.name.partition('::')[2]}, which the device lacks"
+        if isinstance(part, Op) and part.type.kind == "c" and part.name in _COMPLEX_ON_HOST:
+            return f"{line} uses the complex {part.name}, which the device lacks"
+    return None
