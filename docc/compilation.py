@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from docc import frontend, targets
@@ -74,13 +74,18 @@ def _reason(entry: Entry, parts: reasons.Parts) -> str:
 
 
 @contextmanager
-def _staging_folder(entry: Entry) -> Iterator[Path]:
+def _staging_folder(entry: Entry, statistics: Statistics) -> Iterator[tuple[Path, Recorder | None]]:
     """What a failed build has written is what is needed to find out why it failed."""
     with cache.staging_folder() as staged:
+        dumps = entry.options.debug_dump
+        recorder = Recorder(Manifest.of(entry), staged, entry.stem) if dumps else None
         try:
-            yield staged
+            yield staged, recorder
         except CompileError:
             if staged.exists() and any(staged.iterdir()):
+                if recorder:
+                    with suppress(OSError):  # the first error is the one to show
+                        recorder.finish(statistics.seconds)
                 entry.keep_files(staged)
             raise
 
@@ -90,9 +95,11 @@ def build(entry: Entry) -> Library:
     parts = reasons.parts_of(entry.signature, options, entry.toolchain)
     reason = _reason(entry, parts) if switched_on("DOCC_STATISTICS") else ""
     notes = Notes(aloud=not entry.checked)
-    with ThreadPoolExecutor(1) as background, _staging_folder(entry) as staged:
+    with (
+        ThreadPoolExecutor(1) as background,
+        _staging_folder(entry, statistics) as (staged, recorder),
+    ):
         second_unit = None if bridge.is_built() else background.submit(bridge.build)
-        recorder = Recorder(Manifest.of(entry), staged, entry.stem) if options.debug_dump else None
         sdfg = _optimise(entry, recorder, statistics, notes)
         source, library = staged / f"{entry.stem}.cpp", staged / f"lib{entry.stem}.so"
         with statistics.timing("code generation"):

@@ -307,6 +307,23 @@ def test_a_folder_of_entries_is_searched(copy, command):
     assert options == ["smooth (copy)", "smooth (checked)"]
 
 
+def test_a_failed_build_can_be_reported_and_resumed(command, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("DOCC_DUMP_PATH", str(tmp_path / "dumps"))
+        patch.setattr(targets.find("none"), "build", refuse_to_build)
+        with pytest.raises(docc.CompileError, match="planted"):
+            docc.program(nested, target="none").compile(np.ones(4))
+    assert command("report", tmp_path / "dumps", "--no-graphs").err == ""
+    assert "target=none" in plain_text(tmp_path / "dumps")
+    (last,) = tmp_path.glob("dumps/*/*.py5.post_sched.json")
+    assert command("opt", last, "--resume", "-o", tmp_path / "again").err == ""
+    assert (tmp_path / "again/libnested_sdfg.so").exists()
+
+
+def refuse_to_build(*arguments):
+    raise docc.CompileError("planted")
+
+
 def test_missing_and_foreign_input_is_refused(copy, command, tmp_path):
     code, empty = copy / "smooth_sdfg.cpp", tmp_path / "empty"
     empty.mkdir()
