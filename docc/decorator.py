@@ -15,7 +15,7 @@ from docc import options, targets
 from docc.entry import Entry, compiling
 from docc.errors import CompileError, DoccWarning, InternalError, NeedsSpecialisation
 from docc.markers import constant_parameters
-from docc.runtime import bridge, cache, source, specs
+from docc.runtime import bridge, cache, openmp, source, specs
 from docc.runtime.overload import Library, Overload
 from docc.runtime.signature import (
     AT_RUN_TIME,
@@ -350,4 +350,5 @@ def program(function: Any = None, /, **given: Any) -> Any:
         raise TypeError(
             f"docc.program takes a Python function, and options by keyword; got {function!r}"
         )
+    openmp.show_to_threadpoolctl()
     return Program(function, given)

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import threading
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,13 +10,10 @@ from docc import targets
 from docc.errors import ToolchainError
 from docc.options import Options, dump_path, switched_on
 from docc.runtime import cache, location
+from docc.runtime.compiling import compiling as compiling
+from docc.runtime.compiling import prepare_to_build
 from docc.runtime.overload import Library
 from docc.runtime.signature import Signature
-
-#: One compilation at a time: two threads that want the same entry then build it once.
-compiling = threading.RLock()
-# The thread that holds the lock does not exist in the child of a fork.
-os.register_at_fork(after_in_child=compiling._at_fork_reinit)  # type: ignore[attr-defined]
 
 
 class Entry:
@@ -102,6 +98,7 @@ class Entry:
     def _library(self) -> Library:
         library = self._built()
         if library is None:
+            prepare_to_build()
             from docc import compilation
 
             with cache.building(f"{self.name} {self.checked}"):

@@ -64,10 +64,15 @@ class Pool {
   static constexpr size_t small = 4096, huge = size_t(4) << 20;
   docc_block* idle[capacity];
   int count = 0;
+#ifdef DOCC_EXACT_BUFFERS  // A sanitizer must see where each buffer ends, and when.
+  static constexpr bool reuses = false;
+#else
+  static constexpr bool reuses = true;
+#endif
 
   static void take_back(docc_block* block) {
     Pool& pool = *(Pool*)block->keeper;
-    if (pool.count == capacity) free_block(block);
+    if (!reuses || pool.count == capacity) free_block(block);
     else pool.idle[pool.count++] = block;
   }
 
@@ -85,7 +90,7 @@ class Pool {
   docc_block* fresh(size_t bytes, bool zeroed) {
     // What does not fit goes first, so that idle blocks never raise the peak.
     if (bytes > small || count == capacity) while (count) free_block(idle[--count]);
-    if (bytes < small) bytes = (bytes | 255) + 1;
+    if (reuses && bytes < small) bytes = (bytes | 255) + 1;
     void* memory = nullptr;
     if (zeroed) memory = calloc(bytes, 1);
     else if (bytes <= small) memory = malloc(bytes);

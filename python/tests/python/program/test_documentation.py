@@ -7,7 +7,13 @@ import pytest
 from docc.options import Options
 
 ROOT = Path(__file__).parents[4]
-PAGES = ("README.md", "docs/quickstart.md", "docs/options.md", "docs/debugging.md")
+PAGES = (
+    "README.md",
+    "docs/quickstart.md",
+    "docs/options.md",
+    "docs/processes.md",
+    "docs/debugging.md",
+)
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -38,11 +38,13 @@ def test_child_of_a_fork_runs_threaded_code(project):
     project.run(script, OMP_NUM_THREADS="2")
 
 
-def test_child_of_a_fork_compiles_although_a_thread_of_its_parent_was(project):
+def test_child_of_a_fork_compiles_although_a_thread_of_its_parent_is_stuck(project):
     script = project.waxpby("""
         import multiprocessing, threading
+        import docc.runtime.compiling
         from docc.entry import compiling
 
+        docc.runtime.compiling._LONGEST_WAIT = 0.1
         held, done = threading.Event(), threading.Event()
 
         def compile_slowly():
