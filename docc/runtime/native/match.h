@@ -2,8 +2,6 @@
 #pragma once
 #include "convert.h"
 
-extern "C" PyObject *PyFunction_GetCode(PyObject*), *PyFunction_GetDefaults(PyObject*), *PyFunction_GetKwDefaults(PyObject*);
-
 enum Pattern { ARRAY, SCALAR, SAME_OBJECT, EQUAL_OBJECT, ANY_OF_TYPE, ITEMS, ATTRIBUTES, ENTRIES, FOREIGN_ARRAY };
 enum Holder { NAMESPACE, CELL, OBJECT, NOT_IN_NAMESPACE, DEFINITION };
 enum Restriction { ANY, NOT_NEGATIVE, NEGATIVE, FIXED };
