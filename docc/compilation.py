@@ -1,5 +1,6 @@
 """Building a cache entry. A cache hit does not import this module, or anything slow behind it."""
 
+import functools
 import os
 import sys
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from docc import frontend, targets
 from docc.entry import Entry
-from docc.errors import CompileError
+from docc.errors import CompileError, Position
 from docc.frontend import Notes
 from docc.manifest import Manifest, Recorder
 from docc.options import Options, switched_on
@@ -18,11 +19,14 @@ from docc.pipeline import Driver, Statistics
 from docc.runtime import bridge, cache, inventory, reasons
 from docc.runtime.overload import Library
 from docc.sdfg import StructuredSDFG
+from docc.sdfg.faults import blaming
 
 
 def parse(entry: Entry, notes: Notes | None = None) -> StructuredSDFG:
     speculate = targets.find(entry.options.target).speculates and not entry.checked
-    return frontend.parse(entry.signature, entry.options, speculate, notes)
+    code = entry.signature.function.__code__
+    with blaming("the frontend", Position(code.co_filename, code.co_firstlineno)):
+        return frontend.parse(entry.signature, entry.options, speculate, notes)
 
 
 def parse_aloud(entry: Entry) -> StructuredSDFG:
@@ -102,14 +106,16 @@ def build(entry: Entry) -> Library:
         second_unit = None if bridge.is_built() else background.submit(bridge.build)
         sdfg = _optimise(entry, recorder, statistics, notes)
         source, library = staged / f"{entry.stem}.cpp", staged / f"lib{entry.stem}.so"
-        with statistics.timing("code generation"):
+        blame = functools.partial(blaming, position=sdfg.position, given=lambda: sdfg)
+        with statistics.timing("code generation"), blame("code generation"):
             sources = target.emit(sdfg, entry.stem, entry.symbol, options)
             source.with_suffix(".h").write_text(sources.header, encoding="utf-8")
             source.write_text(sources.code, encoding="utf-8")
         with statistics.timing("C++ compiler"):
             if second_unit and (options.build_thread_count or os.cpu_count()) == 1:
                 second_unit.result()
-            target.build(source, library, options)
+            with blame("building"):
+                target.build(source, library, options)
             if second_unit:
                 second_unit.result()
         source.with_suffix(".sdfg").write_text(sdfg.to_json(), encoding="utf-8")
