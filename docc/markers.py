@@ -2,8 +2,9 @@
 
 import inspect
 import re
-from collections.abc import Mapping
-from typing import Annotated, TypeVar
+import sys
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, TypeVar
 
 T = TypeVar("T")
 _MARK = "docc.ConstExpr"
@@ -15,6 +16,15 @@ ConstExpr = Annotated[T, _MARK]
 def prange(*bounds: int) -> range:
     """`range`, with the promise that the iterations of the loop over it are independent."""
     return range(*bounds)
+
+
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    if sys.version_info >= (3, 14):  # An annotation may name what is not defined yet, or ever.
+        from annotationlib import Format
+
+        lenient = Format.FORWARDREF
+        return inspect.signature(function, follow_wrapped=False, annotation_format=lenient)
+    return inspect.signature(function, follow_wrapped=False)
 
 
 def constant_parameters(parameters: Mapping[str, inspect.Parameter]) -> list[str]:

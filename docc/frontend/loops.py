@@ -201,6 +201,8 @@ class Loops(Statements):
         return self.call(list, self.evaluate_GeneratorExp(node))
 
     def evaluate_DictComp(self, node: ast.DictComp) -> Value:
+        if not node.value:  # {**each for each in ...}
+            self.refuse(node)
         pair = ast.copy_location(ast.Tuple([node.key, node.value], ast.Load()), node)
         pairs = ast.copy_location(ast.GeneratorExp(pair, node.generators), node)
         return self.call(dict, self.evaluate_GeneratorExp(pairs))

@@ -192,6 +192,14 @@ def _names_used(code: Any) -> tuple[tuple[str, ...], frozenset[str]]:
     return tuple(global_names), frozenset(attributes)
 
 
+def _global(namespace: dict[str, Any], name: str) -> Any:
+    """Reading a name from `lazy import` imports it. If that fails, only a use is an error."""
+    if type(namespace[name]).__name__ == "lazy_import":
+        with contextlib.suppress(ImportError):
+            namespace[name] = namespace[name].resolve()
+    return namespace[name]
+
+
 class _Survey:
     def __init__(self, attributes: frozenset[str], modes: Mapping[str, str]) -> None:
         self.attributes = sorted(attributes | {"__call__"})
@@ -225,7 +233,7 @@ class _Survey:
                 if not _is_fixed_built_in(value := vars(builtins).get(name, _MISSING)):
                     self.capture(vars(builtins), name, name, value)
             elif name.isidentifier():
-                self.capture(function.__globals__, name, name, function.__globals__[name])
+                self.capture(function.__globals__, name, name, _global(function.__globals__, name))
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             contents = _MISSING
             with contextlib.suppress(ValueError):  # The variable has no value yet.

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import inspect
 import io
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from docc.decorator import Program
+from docc.markers import signature_of
 from docc.runtime.capture import numbers_in
 from docc.runtime.specs import ArraySpec, HandleSpec
 from docc.tools.comparison import Difference, Outcome, compare_outcomes
@@ -70,7 +70,7 @@ class Trials:
         return self.run(self._by_signature(self.program))
 
     def _by_signature(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        signature = inspect.signature(self.program.py_func, follow_wrapped=False)
+        signature = signature_of(self.program.py_func)
 
         def call(*values: Any) -> Any:
             bound = signature.bind_partial()
