@@ -16,7 +16,7 @@ PAGES = (
 )
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [*PAGES, "docs/ecosystem.md", "docs/migrating.md"])
 def test_examples_run(project, page):
     examples = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
     assert examples
