@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint bench
+.PHONY: ecosystem-extra demo test test-all test-ecosystem lint bench
 
 demo: .venv/installed
 	$(BIN)/python benchmarks/quickstart.py
@@ -9,8 +9,15 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/pytest -n auto python/tests -m unmarked
 
-test-all: .venv/installed
-	$(BIN)/pytest -n auto python/tests -m unmarked --all
+test-all: ecosystem-extra
+	$(BIN)/pytest -n auto python/tests -m unmarked --all --require-extras
+
+test-ecosystem: ecosystem-extra
+	$(BIN)/pytest -n auto python/tests/python/ecosystem -m slow --all --require-extras
+
+# Each time, since `bench` installs an older setuptools for Pythran.
+ecosystem-extra: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable '.[dev,ecosystem]'
 
 bench: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable '.[dev,peers]'
