@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
-from docc.errors import Position
+from docc.errors import Position, printable
 from docc.manifest import Excerpt
 
 _WIDTH = 100
@@ -20,7 +20,7 @@ def listing(
         own = {number: left.pop(Position(excerpt.file, number), ()) for number in numbers}
         if any(own.values()) or excerpt is excerpts[0]:
             lines += ["", f"{excerpt.file}:{excerpt.first_line}", *_annotated(excerpt, own)]
-    return "\n".join(lines)
+    return "\n".join(map(printable, lines))
 
 
 def _annotated(excerpt: Excerpt, findings: Mapping[int, Sequence[str]]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from docc.errors import Position
+from docc.errors import Position, printable
 from docc.tools.comparison import Difference
 
 _MAX_SHOWN = 10
@@ -34,5 +34,5 @@ class Report:
         if len(self.differences) > _MAX_SHOWN:
             text.append(f"  and {len(self.differences) - _MAX_SHOWN} more")
         text += self.explanation.splitlines()
-        text += [f"  {at}: {at.source_line().strip()}" for at in self.lines]
+        text += [printable(f"  {at}: {at.source_line().strip()}") for at in self.lines]
         return "\n".join(text)
