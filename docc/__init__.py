@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from docc.debug_operations import device_assert, device_print, static_assert, static_print
 from docc.decorator import program
-from docc.errors import CompileError, DoccWarning
+from docc.errors import CompileError, DeviceError, DoccWarning
 from docc.markers import ConstExpr, prange
 from docc.runtime.openmp import get_num_threads, set_num_threads
 
 if TYPE_CHECKING:
+    from docc.targets.device.arrays import DeviceArray
+    from docc.targets.device.worker import Worker
     from docc.tools.verification import verify
 from docc.targets import register as register_target
 
@@ -17,7 +19,10 @@ __version__ = "0.1.0"
 __all__ = [
     "CompileError",
     "ConstExpr",
+    "DeviceArray",
+    "DeviceError",
     "DoccWarning",
+    "Worker",
     "__version__",
     "device_assert",
     "device_print",
@@ -37,4 +42,6 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module("docc.sdfg")
     if name == "verify":
         return importlib.import_module("docc.tools.verification").verify
+    if name in ("DeviceArray", "Worker"):
+        return getattr(importlib.import_module("docc.targets.device.worker"), name)
     raise AttributeError(f"module 'docc' has no attribute {name!r}")

@@ -28,6 +28,7 @@ from docc.runtime.signature import (
 
 if TYPE_CHECKING:
     from docc.sdfg import StructuredSDFG
+    from docc.targets.device.calls import DeviceCalls, Run
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -48,6 +49,10 @@ class _Dispatching(Generic[P, R]):
 
     __slots__ = ("__call__", "__dict__", "__weakref__")
     __call__: Callable[P, R]
+    #: Only a device target has this, and then every call goes through it.
+    _device: DeviceCalls | None = None
+    #: The launches and transfers of the last call on a device; None before it, and on the host.
+    last_run: Run | None = None
 
     def __init__(self, function: FunctionType) -> None:
         self.py_func = function
@@ -95,6 +100,8 @@ class _Dispatching(Generic[P, R]):
                 raise
         else:
             try:
+                if self._device:
+                    return self._device.call(self._match, values, self._note_run)
                 return self._match(*values)
             except CompileError as error:
                 _drop_own_frames(error)
@@ -102,6 +109,14 @@ class _Dispatching(Generic[P, R]):
             except _RedefinedError:
                 pass
         return self._bind_and_call(*args, **keywords)
+
+    def _note_run(self, run: Run) -> None:
+        self.last_run = run
+
+    def _example(self, /, *args: Any, **keywords: Any) -> tuple[Any, ...]:
+        """Values with the signature of these arguments, to compile for."""
+        values = self._bind(*args, **keywords)
+        return self._device.stand_ins(values) if self._device else values
 
     def _no_plan(self, *values: Any) -> R:
         if self._follow_redefinition():
@@ -116,7 +131,8 @@ class _Dispatching(Generic[P, R]):
             return
         if not self._plans:
             self._match = bridge.dispatcher(self._plans, self._no_plan)
-            if all(p.kind <= p.POSITIONAL_OR_KEYWORD for p in self._parameters.values()):
+            positional = all(p.kind <= p.POSITIONAL_OR_KEYWORD for p in self._parameters.values())
+            if positional and not self._device:
                 self.__call__ = bridge.dispatcher(self._plans, self._bind_and_call)
         self._plans.insert(0, (built.plan, built))
         del self._plans[MAX_OVERLOADS:]
@@ -129,6 +145,7 @@ class Program(_Dispatching[P, R]):
         functools.update_wrapper(self, function)
         super().__init__(function)
         self._given = given
+        self._device = targets.device_calls(given)
         #: The labels of the global numbers that have changed, and are now passed at run time.
         self._changing: dict[str, str] = {}
         self._last_json = b""
@@ -153,7 +170,7 @@ class Program(_Dispatching[P, R]):
     ) -> Kernel[P, R]:
         """Build for these arguments without running, and copy the files to `output_folder`."""
         try:
-            built = self._overload(self._bind(*args, **keywords))
+            built = self._overload(self._example(*args, **keywords))
         except CompileError as error:
             _drop_own_frames(error)
             raise
@@ -169,7 +186,9 @@ class Program(_Dispatching[P, R]):
 
         try:
             with compiling:
-                return self._specialised(self._bind(*args, **keywords), compilation.parse_aloud, {})
+                return self._specialised(
+                    self._example(*args, **keywords), compilation.parse_aloud, {}
+                )
         except CompileError as error:
             _drop_own_frames(error)
             raise
@@ -179,7 +198,7 @@ class Program(_Dispatching[P, R]):
         run or built."""
         from docc.explanation import explain
 
-        values = self._bind(*args, **keywords)
+        values = self._example(*args, **keywords)
         try:
             with compiling:
                 self._note_changed_globals(values)
@@ -240,6 +259,8 @@ class Program(_Dispatching[P, R]):
     def _overload(self, values: Sequence[Any]) -> Overload:
         with compiling:
             entry, library = self._library(values)
+            if self._device:
+                self._device.platform.runtime()  # The library links to it.
             built = Overload(
                 entry.signature,
                 library,
@@ -290,7 +311,7 @@ class Kernel(_Dispatching[P, R]):
     def __init__(self, program: Program[P, R], built: Overload, lib_path: Path) -> None:
         super().__init__(program.py_func)
         self.lib_path = str(lib_path)
-        self._program, self._built = program, built
+        self._program, self._built, self._device = program, built, program._device
         self._add(built)
 
     def __repr__(self) -> str:

@@ -28,7 +28,9 @@ class Entry:
 
     @cached_property
     def toolchain(self) -> str:
-        return targets.find(self.options.target).fingerprint()
+        platform = targets.platform(self.options)
+        own = targets.find(self.options.target).fingerprint()
+        return f"{own} {platform.fingerprint()}" if platform else own
 
     @cached_property
     def key(self) -> str:

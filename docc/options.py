@@ -30,7 +30,10 @@ class Options(NamedTuple):
     sanitize: str = ""
 
     def affecting_binary(self) -> tuple[Any, ...]:
-        return self._replace(debug_dump=False, build_thread_count=0, debug=bool(self.debug))
+        """A platform's part is in its fingerprint, and the host's targets have none."""
+        return self._replace(
+            debug_dump=False, build_thread_count=0, debug=bool(self.debug), platform=""
+        )
 
 
 _DEBUG_FLAGS = {

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from docc.errors import suggestion
+from docc.options import Options
 from docc.targets.cpu import CpuTarget
 
 if TYPE_CHECKING:
@@ -13,12 +14,15 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from docc.codegen import Sources
-    from docc.options import Options
     from docc.passes.base import Stage
     from docc.sdfg import StructuredSDFG
+    from docc.targets.device.calls import DeviceCalls
+    from docc.targets.device.platform import Platform
 
 
 class Target(Protocol):
+    """One for a device also has a method `platform(options)`, which gives a `Platform`."""
+
     #: Whether it builds a fast version behind a precondition, besides the checked one.
     speculates: bool
 
@@ -58,3 +62,22 @@ def find(name: str) -> Target:
     if name not in _TARGETS:
         raise ValueError(f"unknown target {name!r}. {suggestion(name, _TARGETS)}")
     return _TARGETS[name]
+
+
+def platform(options: Options) -> Platform | None:
+    """What these options build for and run on, unless that is the host."""
+    method = getattr(find(options.target), "platform", None)
+    return method(options) if method else None
+
+
+def device_calls(given: dict[str, Any]) -> DeviceCalls | None:
+    """For a program with these options, if its target is a device."""
+    options = Options(**given)
+    method = getattr(find(options.target), "platform", None)
+    if method is None:
+        return None
+    from docc.targets.device.calls import DeviceCalls
+
+    if options.platform:
+        method(options)  # An unknown one is refused at once.
+    return DeviceCalls(method, given)

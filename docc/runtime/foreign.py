@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-_DECLINED = (BufferError, RuntimeError, TypeError, ValueError)
+DECLINED = (BufferError, RuntimeError, TypeError, ValueError)
 
 
 def is_array(value: Any) -> bool:
@@ -14,9 +14,15 @@ def is_array(value: Any) -> bool:
         return True
     try:
         memoryview(value).release()
-    except _DECLINED as error:
+    except DECLINED as error:
         return not isinstance(error, TypeError)  # A closed file's map is a buffer that fails.
     return True
+
+
+def hidden_sign(value: Any) -> str:
+    """PyTorch exports a tensor's memory without a sign that it has yet to apply."""
+    negated = hasattr(type(value), "resolve_neg") and value.is_neg()
+    return "its negative bit is set; pass tensor.resolve_neg()" if negated else ""
 
 
 def view(value: Any) -> np.ndarray[Any, Any] | str:
@@ -24,14 +30,13 @@ def view(value: Any) -> np.ndarray[Any, Any] | str:
     try:
         if not hasattr(type(value), "__dlpack__"):
             return np.asarray(memoryview(value))
-        # PyTorch exports such a tensor's memory without the sign that it has yet to apply.
-        if hasattr(type(value), "resolve_neg") and value.is_neg():
-            return "its negative bit is set; pass tensor.resolve_neg()"
+        if problem := hidden_sign(value):
+            return problem
         try:
             return np.from_dlpack(value, copy=False)
         except TypeError:  # An exporter from before DLPack 1.0 takes no `copy`, and makes none.
             return np.from_dlpack(value)
-    except _DECLINED as error:
+    except DECLINED as error:
         return str(error)
 
 

@@ -25,7 +25,9 @@ _PRUNED_TO = 0.8
 _ABANDONED_SECONDS = 3600
 _UNITS = ("", "K", "M", "G", "T")
 _ENTRY = re.compile(r".+-[0-9a-f]{16}")
-_SHARED_FILE = re.compile(r"bridge-[0-9a-f]{16}\.so|[0-9a-f]{16}\.(modes|numbers)")
+_SHARED_FILE = re.compile(
+    r"bridge-[0-9a-f]{16}\.so|device-[0-9a-f]{16}|[0-9a-f]{16}\.(modes|numbers)"
+)
 _UNFINISHED = re.compile(r"\.(build|usage|[0-9a-f]{16}\.(modes|numbers))\.[0-9a-f]{12}")
 
 

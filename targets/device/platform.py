@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from docc.runtime import cache, compiler
+from docc.runtime import cache, compiler, location
 from docc.targets.device.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 TARGETS = compiler.PACKAGE / "targets"
 INCLUDE = TARGETS / "device" / "include"
+_RECORD = "runtime.record"
 #: By `library_name`. The loader would give programs the first library of a name in any case.
 _runtimes: dict[str, Runtime] = {}
 
@@ -25,6 +26,7 @@ class Platform(ABC):
 
     #: The value of the option `platform` that chooses it.
     name: str
+    simulated = False
     #: Platforms with the same one share their devices.
     library_name: str
     #: DLPack's number for the kind of device, and that of the stream on which all work runs.
@@ -53,12 +55,28 @@ class Platform(ABC):
     def runtime_library(self) -> Path:
         """The library's path. It is built once for each cache."""
         key = cache.digest(self._runtime_key(), _abi(), os.uname().machine)[:16]
-        library = cache.shared_folder() / f"device-{key}" / f"lib{self.library_name}.so"
-        if not library.exists():
-            with cache.staging_folder() as staged:
-                self._build_runtime(staged / library.name)
-                cache.publish(staged, library.parent, last=library.name)
-        return library
+        name, file = f"device-{key}", f"lib{self.library_name}.so"
+
+        def built() -> Path | None:
+            for root in location.roots():
+                cache.pin(root, name)
+                folder = root / cache.SHARED / name
+                record = cache.read_record(folder / _RECORD, key)
+                if record and record["library"] == cache.file_digest(folder / file):
+                    cache.mark_used(folder / _RECORD)
+                    return folder / file
+            return None
+
+        def build() -> Path:
+            with cache.building(name), cache.staging_folder() as staged:
+                if library := built():  # by the process that this one waited for
+                    return library
+                self._build_runtime(staged / file)
+                cache.write_record(staged / _RECORD, key, library=cache.file_digest(staged / file))
+                cache.publish(staged, cache.shared_folder() / name, last=_RECORD)
+            return cache.shared_folder() / name / file
+
+        return built() or location.with_room(build)
 
     def runtime(self) -> Runtime:
         if self.library_name not in _runtimes:

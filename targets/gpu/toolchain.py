@@ -70,6 +70,7 @@ class GpuPlatform(Platform):
 
 class Simulator(GpuPlatform):
     name, library_name = "sim", "docc_gpu_sim"
+    simulated = True
 
     def fingerprint(self) -> str:
         return f"sim {compiler.fingerprint()} {self.architecture} {self._debugs}"

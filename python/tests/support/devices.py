@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import docc
 from docc.errors import DeviceError, ToolchainError
 from docc.options import Options
 from docc.runtime import cache
@@ -91,3 +92,9 @@ def run_case(library, name, *arguments):
 
 
 built_cases = functools.cache(Cases)
+
+
+@functools.cache
+def program_for(function, **options):
+    """One program for all the tests that use it."""
+    return docc.program(function, **options)

@@ -23,11 +23,12 @@ struct Device {
   std::mutex mutex;
   GuardedMemory memory{setting("DOCC_SIM_MEMORY", uint64_t(8) << 30), 16};
   Blocks blocks{setting("DOCC_SIM_SEED", 0)};
-  std::string fault;
 };
 
 Device* const devices = new Device[device_count];
 thread_local int selected;
+// Each thread hears of its own faults, once. A real GPU would fail all work from then on.
+thread_local std::string unreported[device_count];
 thread_local Status last_status;
 thread_local char last_text[1024];
 
@@ -50,7 +51,7 @@ struct Session {
 
   Status pending() {
     std::string fault;
-    fault.swap(device.fault);
+    fault.swap(unreported[selected]);
     return fault.empty() ? SUCCESS : fail(FAULT, fault);
   }
 
@@ -102,7 +103,7 @@ void run(const Launch& launch) {
   if (const std::string why = refusal(launch); !why.empty()) return void(fail(INVALID, "invalid launch: " + why));
   Session session;
   Device& device = session.device;
-  if (!device.fault.empty()) return;
+  if (!unreported[selected].empty()) return;
   SharedMemory shared(launch);
   open_arguments(launch, device.memory);
   Trap trap(device.memory);
@@ -113,7 +114,7 @@ void run(const Launch& launch) {
   else fault = device.blocks.fault;
   if (!fault.empty()) fault += formatted(" in block (%u, %u, %u)", block.x, block.y, block.z);
   const std::string stray = device.memory.close();
-  if (!fault.empty() || !stray.empty()) device.fault = formatted("kernel %s: ", launch.name) + (fault.empty() ? stray : fault);
+  if (!fault.empty() || !stray.empty()) unreported[selected] = formatted("kernel %s: ", launch.name) + (fault.empty() ? stray : fault);
 }
 
 int barrier(bool vote, int place) { return Blocks::active->barrier(vote, place); }
