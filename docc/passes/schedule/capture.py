@@ -15,7 +15,7 @@ from docc.runtime import capture
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import Name, body_effects, own_effects
-from docc.sdfg.expr import FALSE, ZERO, Load, Var
+from docc.sdfg.expr import FALSE, ZERO, Const, Load, Var
 from docc.sdfg.traverse import bodies, never_continues, rewrite_nodes, updated, walk
 from docc.sdfg.types import HANDLE, INT, Array
 
@@ -27,8 +27,8 @@ _RECORD = Plan(literals.qualified_name(capture.record), [], [[]]).text()
 
 @required
 def capture_regions(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
-    """It runs last but for buffer planning, so that it changes no decision of the optimiser. A
-    target that moves data lists it earlier too; it then does nothing the second time."""
+    """It runs after the schedule, so that it changes no decision of the optimiser, and before
+    buffers and transfers are placed, which then serve its host calls like any others."""
     if not context.options.capture_args or context.origin is None:
         return sdfg
     if any(isinstance(node, n.Call) and node.function == _BEGIN for node in walk(sdfg.body)):
@@ -39,6 +39,14 @@ def capture_regions(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
 def _zeroed(node: n.Node) -> n.Body | None:
     """Elements that are not written yet must not differ from run to run."""
     return (updated(node, zeroed=True),) if isinstance(node, n.Allocate) else None
+
+
+def _initialises(node: n.Node) -> bool:
+    """The start of a sum stays behind when its loop is fused into a later region."""
+    match node:
+        case n.Assign(target=Var(), value=Const(), combine=""):
+            return True
+    return False
 
 
 def _mentions(body: n.Body) -> Counter[Name]:
@@ -124,6 +132,8 @@ class _Capturer:
         aliasing, inside = self.context.aliasing, _mentions(region.nodes)
         found: dict[Name, Position] = {}
         for node in walk(region.nodes):
+            if _initialises(node):
+                continue
             own = own_effects(node)
             written, near = aliasing.roots(own.writes), aliasing.overlapping(own.writes)
             names = {*own.writes, *(x for x in near if written & aliasing.roots([x]))}

@@ -7,7 +7,7 @@ from types import MethodType
 from typing import Any
 
 from docc.decorator import Program
-from docc.entry import Entry, compiling
+from docc.entry import Entry
 from docc.errors import CompileError
 from docc.options import switched_on
 from docc.passes.stages import PARSED
@@ -38,8 +38,7 @@ def verify(program: Callable[..., Any], /, *args: Any, **keywords: Any) -> Repor
     if isinstance(found.error, CompileError):
         raise found.error
     wanted = trials.python()
-    with compiling:
-        entry = program._specialised(trials.fresh_values(), _built, {})
+    entry, _ = program._library(trials.fresh_values())
     differences = trials.compare(wanted, found)
     subject = f"{program.py_func.__name__}() on {entry.options.target}"
     report = Report(not differences, subject, differences)
@@ -48,11 +47,6 @@ def verify(program: Callable[..., Any], /, *args: Any, **keywords: Any) -> Repor
         return replace(report, explanation=raised)
     with cache.staging_folder() as folder:
         return _Diagnosis(trials, entry, wanted, found, report, folder).conclusion()
-
-
-def _built(entry: Entry) -> Entry:
-    entry.library()
-    return entry
 
 
 class _Diagnosis:
@@ -123,10 +117,11 @@ class _Diagnosis:
         return self.because(f"That is rounding, magnified. It comes from {source}.", ok=True)
 
     def before_passes(self, history: History) -> Report:
+        needed = ", ".join(step.__name__ for step in history.required_passes)
         return self.because(
             "No optimisation is to blame: the program differs with none of them. Either this is a "
             "difference that docs/semantics.md lists,\nor the fault is in the frontend, the "
-            "expansion to maps or the printer.",
+            f"printer, or a pass that cannot be left out: {needed}.",
             stage=PARSED,
             lines=tuple(lines_behind(self.report.differences[0], history.sdfg(0))),
         )

@@ -9,7 +9,7 @@ from docc import compilation, targets
 from docc.entry import Entry, compiling
 from docc.errors import CompileError, InternalError
 from docc.options import Options
-from docc.passes.base import Stage
+from docc.passes.base import Stage, is_required
 from docc.passes.schedule.capture import capture_regions
 from docc.pipeline import Change, Driver, finishing_stage
 from docc.runtime import bridge
@@ -43,6 +43,8 @@ class History:
             self._parsed = compilation.parse(entry)
             Driver(self._parsed, options).run(self._stages, on_change=self.changes.append)
         self.last = len(self.changes)
+        #: Those that did something to this program.
+        self.required_passes = dict.fromkeys(c.step for c in self.changes if is_required(c.step))
 
     def sdfg(self, state: int) -> StructuredSDFG:
         return self.changes[state - 1].result if state else self._parsed

@@ -15,6 +15,7 @@ from docc.tools import cli
 from docc.tools.captures import Run, compare_call
 from docc.tools.comparison import Outcome, outcome_differences
 from support.agreement import define
+from support.cases.library import where_and_clip
 from support.faults import changing_constant, dropping_checks, faulty, target_with
 
 SAMPLE = Path(__file__).parent / "samples" / "captures-version-1"
@@ -174,6 +175,32 @@ def test_a_call_that_raises_in_one_run_only(folder, command, monkeypatch):
     ]
     assert f"raised or crashed in {runs[1]} only" in command(*runs, status=1)
     assert "no return was saved" in command(runs[1])
+
+
+@pytest.mark.slow
+def test_a_sum_that_starts_in_another_region_is_no_difference(folder):
+    given = where_and_clip.make_args(np.random.default_rng(0))
+    for target in ("openmp", "none"):
+        capturing(where_and_clip, target)(*given)
+    assert compare_call(*(Run.open(run).calls[1] for run in folder.iterdir())).regions == []
+
+
+def test_an_array_that_shrinks_is_not_read_by_its_first_shape(folder):
+    source = """
+    def f(x, steps):
+        y = x * 2.0
+        for _ in range(steps):
+            y = y[::2]
+            x[: len(y)] += y
+            x[:] = np.sort(x)
+        return y + 1
+    """
+    function = define(source)
+    [call] = Run.open(captured(folder, "none", np.ones(64), 3, function=function)).calls.values()
+    assert np.array_equal(values(call[-1])["result"], function(np.ones(64), 3))
+    saved = [v.load() for r in call for v in r.values if v.name.startswith("y") and v.shape]
+    assert saved and all(np.all(y == 2) for y in saved)
+    assert not [v for r in call if r.loops for v in r.values if v.name == "y"]
 
 
 def test_other_arguments_are_pointed_out_and_a_call_can_be_chosen(folder, command):

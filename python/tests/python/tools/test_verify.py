@@ -301,6 +301,7 @@ def test_a_fault_in_the_printer_blames_no_pass(monkeypatch):
     source = "def f(x, y):\n    t = x * 0.25\n    y[:] = x + 1\n    x[:] = t"
     report = docc.verify(docc.program(target=target)(define(source)), np.ones(3), np.ones(3))
     assert not report.ok and report.faulty_pass is None and report.stage == "py0.parsed"
+    assert "cannot be left out: expand_to_maps." in str(report)
     assert [at.source_line().strip() for at in report.lines] == ["t = x * 0.25", "x[:] = t"]
 
 
