@@ -11,6 +11,7 @@ PAGES = (
     "README.md",
     "docs/quickstart.md",
     "docs/options.md",
+    "docs/cache.md",
     "docs/processes.md",
     "docs/debugging.md",
 )
