@@ -9,13 +9,24 @@ import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import FunctionType, MethodType
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, cast, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    NoReturn,
+    ParamSpec,
+    Self,
+    TypeVar,
+    cast,
+    overload,
+)
 
-from docc import options, targets
+from docc import options, pickling, targets
 from docc.entry import Entry, compiling
 from docc.errors import CompileError, DoccWarning, InternalError, NeedsSpecialisation
-from docc.markers import constant_parameters
-from docc.runtime import bridge, cache, openmp, source, specs
+from docc.markers import constant_parameters, signature_of
+from docc.runtime import bridge, cache, foreign, openmp, source, specs
 from docc.runtime.overload import Library, Overload
 from docc.runtime.signature import (
     AT_RUN_TIME,
@@ -31,6 +42,7 @@ if TYPE_CHECKING:
     from docc.targets.device.calls import DeviceCalls, Run
 
 P = ParamSpec("P")
+Q = ParamSpec("Q")
 R = TypeVar("R")
 T = TypeVar("T")
 
@@ -56,15 +68,16 @@ class _Dispatching(Generic[P, R]):
 
     def __init__(self, function: FunctionType) -> None:
         self.py_func = function
+        self._disabled = options.switched_on("DOCC_DISABLE")
         #: The newest first. An overload stands beside its plan, which holds addresses within it.
         self._plans: list[tuple[bytearray, Overload]] = []
         self._read_definition()
 
     def _read_definition(self) -> None:
-        self._parameters = inspect.signature(self.py_func, follow_wrapped=False).parameters
+        self._parameters = signature_of(self.py_func).parameters
         self._definition = Definition.of(self.py_func)
         self._match: Callable[..., R] = self._no_plan
-        self.__call__ = self._bind_and_call
+        self.__call__ = self._call_plain if self._disabled else self._bind_and_call
         self._plans.clear()
         self.__dict__.pop("_binder", None)
 
@@ -90,6 +103,10 @@ class _Dispatching(Generic[P, R]):
     def _bind(self, /, *args: Any, **keywords: Any) -> tuple[Any, ...]:
         self._follow_redefinition()
         return self._binder(*args, **keywords)
+
+    def _call_plain(self, /, *args: Any, **keywords: Any) -> R:
+        result: R = self.py_func(*foreign.viewed(args), **foreign.viewed(keywords))
+        return result
 
     def _bind_and_call(self, /, *args: Any, **keywords: Any) -> R:
         """No plan matches a redefined function, so a call that matches need not look for that."""
@@ -129,7 +146,7 @@ class _Dispatching(Generic[P, R]):
     def _add(self, built: Overload) -> None:
         if _is_dry_run():  # Without a plan, every call comes to `_unmatched`.
             return
-        if not self._plans:
+        if not (self._plans or self._disabled):
             self._match = bridge.dispatcher(self._plans, self._no_plan)
             positional = all(p.kind <= p.POSITIONAL_OR_KEYWORD for p in self._parameters.values())
             if positional and not self._device:
@@ -159,9 +176,31 @@ class Program(_Dispatching[P, R]):
     def __repr__(self) -> str:
         return f"<docc.program {self.py_func.__qualname__}>"
 
-    def __reduce__(self) -> str:
-        return self.py_func.__qualname__  # by name, as a function is pickled
+    def __reduce_ex__(self, protocol: Any) -> str | tuple[Any, ...]:
+        return pickling.reduce(self, protocol)
 
+    @functools.cached_property
+    def _pickled_name(self) -> FunctionType:
+        return pickling.stand_in(self.py_func, "_pickled_name")
+
+    @functools.cached_property
+    def _pickled_contents(self) -> FunctionType:
+        return pickling.stand_in(self.py_func, "_pickled_contents")
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+    @overload
+    def __get__(
+        self: Program[Concatenate[T, Q], R], instance: T, owner: type | None = None
+    ) -> Callable[Q, R]: ...
+    @overload  # A type checker does not see that a `staticmethod` stands above it.
+    def __get__(self, instance: object, owner: type | None = None) -> Self: ...
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
 
@@ -316,6 +355,9 @@ class Kernel(_Dispatching[P, R]):
 
     def __repr__(self) -> str:
         return f"<docc kernel {self.lib_path}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a kernel holds native code and cannot be pickled; its program can")
 
     def _unmatched(self, *values: Any) -> R:
         """Another type is an error. Another layout or a changed global needs another library."""

@@ -22,7 +22,8 @@ class Entry:
         function = signature.function
         name = cache.safe_name(function.__name__)
         self.stem = f"{name}_sdfg"
-        self.symbol = "".join(c if c.isascii() and c.isalnum() else "_" for c in self.stem)
+        symbol = "".join(c if c.isascii() and c.isalnum() else "_" for c in self.stem)
+        self.symbol = f"_{symbol}" if symbol[0].isdigit() else symbol
         file = cache.safe_name(os.path.basename(function.__code__.co_filename))
         self.title = f"{file}-{name}-{options.target}"
 

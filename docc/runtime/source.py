@@ -33,7 +33,7 @@ def code_objects(code: CodeType) -> Iterator[CodeType]:
 
 
 def code_key(top: CodeType) -> str:
-    """A hash of a function's place and bytecode."""
+    """A hash of a function's line and bytecode. Not of its file's name, which cloudpickle drops."""
     digest = hashlib.sha256(str(top.co_firstlineno).encode())
     for code in code_objects(top):
         constants = [
@@ -41,7 +41,7 @@ def code_key(top: CodeType) -> str:
             for constant in code.co_consts
             if not isinstance(constant, CodeType)
         ]
-        names = code.co_filename, code.co_qualname, code.co_names, code.co_varnames
+        names = code.co_qualname, code.co_names, code.co_varnames
         scope = code.co_freevars, code.co_cellvars, code.co_argcount, code.co_posonlyargcount
         digest.update(ascii((names, scope, constants, code.co_code)).encode())
     return digest.hexdigest()
@@ -53,4 +53,5 @@ def fingerprint(function: FunctionType) -> str:
     spans = (span for code in code_objects(function.__code__) for span in code.co_positions())
     last = max([first, *(end for _, end, _, _ in spans if end)])
     text = file_lines(function)[first - 1 : last]
-    return hashlib.sha256(ascii((code_key(function.__code__), text)).encode()).hexdigest()
+    parts = function.__code__.co_filename, code_key(function.__code__), text
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()
