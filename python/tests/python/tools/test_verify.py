@@ -8,6 +8,8 @@ import pytest
 import docc
 from docc.sdfg import nodes as n
 from docc.tools.verification.copies import copied_together
+from docc.tools.verification.history import History
+from docc.tools.verification.trials import Trials
 from support.agreement import define
 from support.faults import (
     changing_constant,
@@ -89,6 +91,47 @@ def test_of_the_lines_that_a_pass_changed_only_the_wrong_one_is_given(monkeypatc
 
     report = docc.verify(planted(monkeypatch, smooth, rule), *arguments())
     assert [at.line for at in report.lines] == [line_of(smooth, 4)]
+
+
+@slow
+def test_every_state_of_a_sound_pipeline_is_right(tmp_path):
+    """Bisection relies on it."""
+    source = """
+    def f(a, v, k):
+        for i in range(1, len(a)):
+            for j in range(1, a.shape[1]):
+                a[i, j] += 0.5 * a[i - 1, j] + 0.25 * a[i, j - 1]
+        for i in range(len(k)):
+            v[k[i]] += 1.0
+        m = (a @ a.T) ** 2
+        return (m @ v).sum(), v[v > 1.5], np.abs(v * 1j + v)
+    """
+    random = np.random.default_rng(0)
+    values = random.random((9, 7)), random.random(9), random.integers(0, 9, 20)
+    program = docc.program(define(source))
+    trials = Trials(program, values)
+    entry, _ = program._library(values)
+    history, wanted = History(trials, entry, entry.options, tmp_path), trials.python()
+    assert len({change.step for change in history.changes}) > 10
+    for state in range(history.last + 1):
+        assert trials.compare(wanted, history.outcome(state)) == (), state
+
+
+@slow
+def test_a_real_pass_that_ignores_a_dependence(own_cache, monkeypatch):
+    source = """
+    def f(x, y, z):
+        x += 1.0
+        y[:] = x * 2.0
+        z[:] = y[::-1] + x
+        return np.sort(z) * 3.0
+    """
+    monkeypatch.setattr("docc.passes.fuse.maps._obstacle", lambda *given: None)
+    program = docc.program(define(source), target="sequential")
+    report = docc.verify(program, np.arange(50.0), np.zeros(50), np.zeros(50))
+    assert (report.faulty_pass, report.stage) == ("fuse_maps", "py3.2.post-fusion")
+    lines = [at.source_line().strip() for at in report.lines]
+    assert "z[:] = y[::-1] + x" in lines and "return np.sort(z) * 3.0" not in lines
 
 
 def shift(a, b):
