@@ -1,5 +1,6 @@
 """From a difference to its cause."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from docc.entry import Entry
 from docc.errors import CompileError
 from docc.options import switched_on
 from docc.passes.stages import PARSED
-from docc.runtime import cache
+from docc.runtime import cache, foreign
 from docc.runtime.overload import Library
 from docc.tools.comparison import Outcome
 from docc.tools.verification.blame import lines_behind, lines_of_change
@@ -31,9 +32,13 @@ def verify(program: Callable[..., Any], /, *args: Any, **keywords: Any) -> Repor
         return verify(program.__func__, program.__self__, *args, **keywords)
     if not isinstance(program, Program):
         raise TypeError(f"docc.verify takes a function under @docc.program; got {program!r}")
-    if switched_on("DOCC_DRY_RUN"):
-        raise RuntimeError("docc.verify must run the program, which DOCC_DRY_RUN forbids")
-    trials = Trials(program, program._bind(*args, **keywords))
+    if program._disabled or switched_on("DOCC_DRY_RUN"):
+        variable = "DOCC_DISABLE" if program._disabled else "DOCC_DRY_RUN"
+        raise RuntimeError(f"docc.verify must run the compiled code, which {variable} prevents")
+    values = foreign.viewed(program._bind(*args, **keywords))
+    if program._device and any(map(operator.is_not, program._device.stand_ins(values), values)):
+        raise TypeError("docc.verify runs NumPy too, so its arrays must be on the host")
+    trials = Trials(program, values)
     found = trials.compiled()
     if isinstance(found.error, CompileError):
         raise found.error

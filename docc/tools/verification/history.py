@@ -26,7 +26,10 @@ def run_library(
         raise InternalError("the arguments or globals changed while they were verified")
 
     built = Overload(entry.signature, library, build_checked)
-    outcome = trials.run(bridge.dispatcher([(built.plan, built)], mismatch))
+    dispatch, device = bridge.dispatcher([(built.plan, built)], mismatch), trials.program._device
+    outcome = trials.run(
+        (lambda *values: device.call(dispatch, values, lambda run: None)) if device else dispatch
+    )
     if isinstance(outcome.error, CompileError):
         raise outcome.error
     return outcome

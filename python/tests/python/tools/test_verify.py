@@ -1,3 +1,4 @@
+import array as plain_array
 import dataclasses
 import functools
 from collections import namedtuple
@@ -387,13 +388,23 @@ def test_causes_outside_the_compiler(body, reason):
     assert not report.ok and report.faulty_pass is None and reason in str(report)
 
 
-def test_wrong_calls(monkeypatch):
+def test_another_librarys_array_is_copied_too():
+    given = plain_array.array("d", [1.0, 1.0, 1.0])
+    assert docc.verify(docc.program(guarded), given).ok
+    assert list(given) == [1.0, 1.0, 1.0]
+
+
+def test_wrong_calls():
     with pytest.raises(TypeError, match=r"under @docc\.program"):
         docc.verify(guarded, np.ones(3))
     with pytest.raises(TypeError, match="missing 1 required"):
         docc.verify(docc.program(guarded))
     with pytest.raises(docc.CompileError, match="dtype object"):
         docc.verify(docc.program(guarded), np.ones(3, object))
-    monkeypatch.setenv("DOCC_DRY_RUN", "1")
-    with pytest.raises(RuntimeError, match="DOCC_DRY_RUN"):
+
+
+@pytest.mark.parametrize("variable", ["DOCC_DRY_RUN", "DOCC_DISABLE"])
+def test_it_does_not_pass_without_running_compiled_code(monkeypatch, variable):
+    monkeypatch.setenv(variable, "1")
+    with pytest.raises(RuntimeError, match=variable):
         docc.verify(docc.program(guarded), np.ones(3))
