@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
 
-from docc import passes
 from docc.analysis.aliasing import Aliasing
 from docc.errors import Position
 from docc.explanation.actuals import Actuals
@@ -88,9 +87,10 @@ class Findings:
 
     def _remarks(self) -> Iterator[Finding]:
         """All that a target's own passes say, and what the others say of code that is left."""
+        own = set(self.trace.of_the_target)
         left = {placed.node.position for placed in self.trace.after}
         for step, remark in self.trace.remarks:
-            if not step.__module__.startswith(f"{passes.__name__}."):
+            if remark in own:
                 yield remark.position, remark.text
             elif step.__name__ in _ABOUT_ONE_OPERATION:
                 if not remark.text.endswith(f" line {remark.position.line}"):

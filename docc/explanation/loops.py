@@ -42,8 +42,12 @@ class LoopFindings:
             elif isinstance(placed.node, n.Assign | n.MatMul | n.Call):
                 self.work[placed.node.position].append(placed)
         self.obstacles: dict[Position, list[Obstacle]] = defaultdict(list)
+        # A target may have its own way round a dependence, as a parallel scan is.
+        reworked = {remark.position for remark in trace.of_the_target if remark.applied}
         for loop, found in trace.serial_loops():
-            self.obstacles[loop.position] += found
+            are_maps = [isinstance(piece, n.Map) for piece in self.loops.get(loop.position, ())]
+            if not all(are_maps) and not (any(are_maps) and loop.position in reworked):
+                self.obstacles[loop.position] += found
         self.nests = self._nests()
 
     def findings(self) -> Iterator[Finding]:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from docc import compilation, targets
+from docc import compilation, passes, targets
 from docc.analysis.obstacles import Obstacle
 from docc.analysis.parallelism import links
 from docc.entry import Entry
 from docc.errors import Position
 from docc.frontend import Notes
-from docc.passes.base import Context, facts_inside
+from docc.passes.base import Context, Remark, facts_inside
 from docc.pipeline import Driver
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
@@ -40,9 +40,9 @@ class Trace:
         driver = Driver(self.parsed, self.options)
         self.final = driver.run(stages, results.__setitem__)
         self._normal = results.get(_NORMAL_FORM, self.final)
-        passes = {step.__name__: step for stage in stages for step in stage.passes}
+        steps = {step.__name__: step for stage in stages for step in stage.passes}
         #: Each remark, with the pass that made it.
-        self.remarks = [(passes[name], remark) for name, remark in driver.remarks]
+        self.remarks = [(steps[name], remark) for name, remark in driver.remarks]
 
     @cached_property
     def before(self) -> list[Placed]:
@@ -52,6 +52,12 @@ class Trace:
     def after(self) -> list[Placed]:
         """Without the fallbacks, which run only on the way to an exception."""
         return [placed for sdfg in units(self.final) for placed in _placed(sdfg.body, (), ())]
+
+    @cached_property
+    def of_the_target(self) -> list[Remark]:
+        """The remarks of the passes that are not docc's general ones."""
+        general = f"{passes.__name__}."
+        return [remark for step, remark in self.remarks if not step.__module__.startswith(general)]
 
     def serial_loops(self) -> Iterator[tuple[n.Loop, list[Obstacle]]]:
         """The loops that did not become maps, and why. They are taken from the normal form, as

@@ -11,7 +11,7 @@ import pytest
 import docc
 from benchmarks.kernels import KERNELS
 from docc import targets
-from docc.passes.base import Stage
+from docc.passes.base import Stage, with_body
 from docc.sdfg import nodes as n
 from docc.sdfg.traverse import walk
 from docc.targets.cpu import CpuTarget
@@ -225,6 +225,26 @@ def test_a_target_speaks_through_the_remarks_of_its_passes(monkeypatch):
         "runs on the abacus",
         "not in base_60: too few beads",
     ]
+
+
+def test_a_dependence_that_a_target_got_round_is_not_reported(monkeypatch):
+    def scan(sdfg, context):
+        [loop] = [node for node in sdfg.body if isinstance(node, n.Loop)]
+        context.did(loop, "is a parallel scan")
+        parallel = n.Map(loop.index, loop.start, loop.stop, loop.body, position=loop.position)
+        return with_body(sdfg, [parallel if node is loop else node for node in sdfg.body])
+
+    class Scanning(CpuTarget):
+        def stages(self):
+            return [*super().stages(), Stage("scan", [scan])]
+
+    def f(a):
+        for i in range(1, len(a)):
+            a[i] += a[i - 1]
+
+    monkeypatch.setitem(targets._TARGETS, "scanning", Scanning(optimises=True, threads=False))
+    found = Explained(f, LARGE, target="scanning")
+    assert found.lines[2][-1] == "is a parallel scan" and "serial" not in found.text
 
 
 def shifted(x, pair, k):

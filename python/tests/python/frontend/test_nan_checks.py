@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import docc
+from benchmarks.kernels import KERNELS
 from support.agreement import agrees, define
 
 INF, NAN = np.inf, np.nan
@@ -86,3 +87,9 @@ def test_a_loop_stops_at_the_iteration_and_a_helper_is_named():
     x[[70_000, 90_000]] = 0
     assert raised(docc.program(check_nan=True)(f), x, out) == ("truediv made a NaN", -2)
     assert out[:70_000].all() and not out[70_000:].any()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in KERNELS if KERNELS[name].style == "array"])
+def test_a_kernel_that_makes_no_nan_gives_the_same_results(name):
+    agrees(KERNELS[name].function, *KERNELS[name].problem("tiny").arguments, check_nan=True)
