@@ -18,6 +18,7 @@ Finding = tuple[Position, str]
 _MOST_REASONS = 3
 _MOST_LINES = 6
 _ARRAY_OPERATIONS = (n.Elementwise, n.Reduce, n.Nonzero)
+_REPEATING = (*_ARRAY_OPERATIONS, n.Loop, n.While)
 
 
 class LoopFindings:
@@ -33,12 +34,17 @@ class LoopFindings:
         self.work: dict[Position, list[Placed]] = defaultdict(list)
         #: For each map on threads, whether these arguments make it use them.
         self.threaded: dict[n.Node, Expr] = {}
+        repeating = {p.node.position for p in trace.before if isinstance(p.node, _REPEATING)}
+        sunk = trace.changed_by("sink_maps")
         for placed in trace.after:
             if isinstance(placed.node, n.Map) and placed.node.threads:
                 tests = (*placed.choices, placed.node.threads.worthwhile)
                 self.threaded[placed.node] = ops.all_of(map(actuals.value, tests))
             if isinstance(placed.node, AnyLoop):
                 self.loops[placed.node.position].append(placed.node)
+                if placed.node.position not in repeating:  # a sunk map, named after a statement
+                    for owner in [x.position for x in placed.loops if x.position in sunk][-1:]:
+                        self.loops[owner].append(placed.node)
             elif isinstance(placed.node, n.Assign | n.MatMul | n.Call):
                 self.work[placed.node.position].append(placed)
         self.obstacles: dict[Position, list[Obstacle]] = defaultdict(list)
@@ -100,10 +106,7 @@ class LoopFindings:
         position = parsed.position
         inside = dict.fromkeys(node.position for node in walk(parsed.body))
         work = [placed for place in inside for placed in self.work.get(place, ())]
-        if any(
-            s.__name__ == "unroll_tiny_loops" and r.position == position
-            for s, r in self.trace.remarks
-        ):
+        if position in self.trace.changed_by("unroll_tiny_loops"):
             return "unrolled"
         merged = sum(outer not in self.loops for outer in self.enclosing[position])
         for placed in work:
@@ -149,7 +152,7 @@ class LoopFindings:
         operations = {
             placed.node.position
             for placed in self.trace.before
-            if isinstance(placed.node, (*_ARRAY_OPERATIONS, n.Loop, n.While))
+            if isinstance(placed.node, _REPEATING)
             and not self.words.is_loop_statement(placed.node.position)
         }
         for position, work in self.work.items():
@@ -197,11 +200,7 @@ class LoopFindings:
     def _vanished(self) -> Iterator[Finding]:
         """The array statements that no code is left of: they were substituted, or not needed."""
         working = {line_of(position) for position in self.work}
-        explained = {
-            line_of(remark.position)
-            for step, remark in self.trace.remarks
-            if step.__name__ == "share_arrays"
-        }
+        explained = set(map(line_of, self.trace.changed_by("share_arrays")))
         readers: dict[Name, list[n.Node]] = defaultdict(list)
         producers: dict[Position, list[n.Node]] = defaultdict(list)
         for node in (placed.node for placed in self.trace.before):

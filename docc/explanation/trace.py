@@ -59,6 +59,10 @@ class Trace:
         general = f"{passes.__name__}."
         return [remark for step, remark in self.remarks if not step.__module__.startswith(general)]
 
+    def changed_by(self, name: str) -> set[Position]:
+        """Where a pass says that it did something."""
+        return {r.position for step, r in self.remarks if step.__name__ == name and r.applied}
+
     def serial_loops(self) -> Iterator[tuple[n.Loop, list[Obstacle]]]:
         """The loops that did not become maps, and why. They are taken from the normal form, as
         scheduling cuts them into pieces that the user would not know."""

@@ -146,6 +146,15 @@ def test_the_schedule_is_that_for_these_arguments_and_options(x, options, wanted
     assert finding.removesuffix(" iteration") == wanted
 
 
+def test_a_map_that_runs_innermost_is_vectorised():
+    def f(a):
+        for row in range(len(a)):
+            for i in range(1, a.shape[1]):
+                a[row, i] += a[row, i - 1]
+
+    assert Explained(f, np.ones((1000, 1000))).lines[2][0] == "parallel on threads, vectorised"
+
+
 def test_loops_that_are_no_longer_there():
     def f(x, out, a, b, c):
         for i in range(len(x)):
@@ -331,6 +340,11 @@ def test_bad_arguments_are_refused_as_in_a_call():
         program.explain(object())
 
 
+def holds_a_statement(loop):
+    """Not so the loops that only clear and combine the partial results of a `for` statement."""
+    return any(not x.position.source_line().lstrip().startswith("for ") for x in walk(loop.body))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", KERNELS)
 def test_a_kernel_is_explained_as_its_library_was_scheduled(name):
@@ -343,7 +357,7 @@ def test_a_kernel_is_explained_as_its_library_was_scheduled(name):
     assert ("BLAS" in found.text) == products
     assert ("in the interpreter" in found.text) == any(isinstance(x, n.Call) for x in nodes)
     for word, is_so in (
-        ("vectorised", any(m.simd for m in maps)),
+        ("vectorised", any(m.simd and holds_a_statement(m) for m in maps)),
         ("threads", any(m.threads for m in maps)),
     ):
         assert (word in found.text) == is_so or products
