@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from docc.debug_operations import device_assert, device_print, static_assert, static_print
 from docc.decorator import program
-from docc.errors import CompileError, DeviceError, DoccWarning
+from docc.errors import CompileError, DeviceError, DoccPerformanceWarning, DoccWarning
 from docc.markers import ConstExpr, prange
 from docc.runtime.openmp import get_num_threads, set_num_threads
 
@@ -21,6 +21,7 @@ __all__ = [
     "ConstExpr",
     "DeviceArray",
     "DeviceError",
+    "DoccPerformanceWarning",
     "DoccWarning",
     "Worker",
     "__version__",

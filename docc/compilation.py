@@ -36,7 +36,9 @@ def parse_aloud(entry: Entry) -> StructuredSDFG:
 
 def _optimise(
     entry: Entry, recorder: Recorder | None, statistics: Statistics, notes: Notes | None = None
-) -> StructuredSDFG:
+) -> tuple[StructuredSDFG, list[tuple[str, str, int]]]:
+    """The scheduled SDFG, and the costly remarks with their places."""
+
     def dump(stage: str, sdfg: StructuredSDFG) -> None:
         if recorder:
             recorder.dump(stage, sdfg, driver)
@@ -44,7 +46,8 @@ def _optimise(
     with statistics.timing(PARSED):
         parsed = parse(entry, notes)
     driver = Driver(parsed, entry.options, statistics)
-    return driver.run(targets.find(entry.options.target).stages(), dump)
+    sdfg = driver.run(targets.find(entry.options.target).stages(), dump)
+    return sdfg, [(r.text, r.position.file, r.position.line) for _, r in driver.remarks if r.costly]
 
 
 def add_dumps(entry: Entry) -> None:
@@ -104,7 +107,7 @@ def build(entry: Entry) -> Library:
         _staging_folder(entry, statistics) as (staged, recorder),
     ):
         second_unit = None if bridge.is_built() else background.submit(bridge.build)
-        sdfg = _optimise(entry, recorder, statistics, notes)
+        sdfg, costly = _optimise(entry, recorder, statistics, notes)
         source, library = staged / f"{entry.stem}.cpp", staged / f"lib{entry.stem}.so"
         blame = functools.partial(blaming, position=sdfg.position, given=lambda: sdfg)
         with statistics.timing("code generation"), blame("code generation"):
@@ -134,6 +137,7 @@ def build(entry: Entry) -> Library:
             result_capacity=sources.result_capacity,
             bounded_work=sources.bounded_work,
             dropped=notes.first_dropped,
+            costly=costly,
         )
         size = sum(file.stat().st_size for file in (*files, staged / entry.record_name))
         folder = entry.folder
@@ -144,4 +148,4 @@ def build(entry: Entry) -> Library:
         statistics.report(f"{sdfg.name} ({options.target}{', checked version' * entry.checked})")
         print(f"  compiled because {reason}", file=sys.stderr)
     capacity, bounded = sources.result_capacity, sources.bounded_work
-    return Library(folder, entry.stem, entry.symbol, capacity, bounded, notes.first_dropped)
+    return Library(folder, entry.stem, entry.symbol, capacity, bounded, notes.first_dropped, costly)

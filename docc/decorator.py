@@ -24,7 +24,13 @@ from typing import (
 
 from docc import options, pickling, targets
 from docc.entry import Entry, compiling
-from docc.errors import CompileError, DoccWarning, InternalError, NeedsSpecialisation
+from docc.errors import (
+    CompileError,
+    DoccPerformanceWarning,
+    DoccWarning,
+    InternalError,
+    NeedsSpecialisation,
+)
 from docc.markers import constant_parameters, signature_of
 from docc.runtime import bridge, cache, foreign, openmp, source, specs
 from docc.runtime.overload import Library, Overload
@@ -166,7 +172,7 @@ class Program(_Dispatching[P, R]):
         #: The labels of the global numbers that have changed, and are now passed at run time.
         self._changing: dict[str, str] = {}
         self._last_json = b""
-        self._has_warned = False
+        self._has_warned = self._has_warned_of_cost = False
 
     def _read_definition(self) -> None:
         super()._read_definition()
@@ -285,7 +291,18 @@ class Program(_Dispatching[P, R]):
             self._last_json = library.sdfg_path.read_bytes()  # now, as the cache may be cleared
             if library.dropped and entry.options.debug is None and not self._has_warned:
                 self._warn_of_dropped(*library.dropped)
-            return entry, library
+            return entry, self._with_warning_of_cost(library)
+
+    def _with_warning_of_cost(self, library: Library) -> Library:
+        if library.costly and not self._has_warned_of_cost:
+            (text, file, line), *others = library.costly
+            places = ", ".join(dict.fromkeys(f"line {line}" for _, _, line in others))
+            message = f"in {self.py_func.__name__}(), {text}."
+            message += f" See also {places}; `explain` says why." * bool(others)
+            module = self.py_func.__module__
+            warnings.warn_explicit(message, DoccPerformanceWarning, file, line, module)
+            self._has_warned_of_cost = True
+        return library
 
     def _warn_of_dropped(self, operation: str, file: str, line: int) -> None:
         message = (
@@ -300,10 +317,9 @@ class Program(_Dispatching[P, R]):
             entry, library = self._library(values)
             if self._device:
                 self._device.platform.runtime()  # The library links to it.
+            checked = Entry(entry.signature, entry.options, checked=True)
             built = Overload(
-                entry.signature,
-                library,
-                Entry(entry.signature, entry.options, checked=True).library,
+                entry.signature, library, lambda: self._with_warning_of_cost(checked.library())
             )
             self._add(built)
             return built

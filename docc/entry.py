@@ -69,8 +69,8 @@ class Entry:
             if record and not _damaged_files(folder, record):
                 cache.mark_used(folder / self.record_name)
                 capacity, bounded = record["result_capacity"], record["bounded_work"]
-                dropped = record.get("dropped")
-                return Library(folder, self.stem, self.symbol, capacity, bounded, dropped)
+                told = record.get("dropped"), record.get("costly", ())
+                return Library(folder, self.stem, self.symbol, capacity, bounded, *told)
         return None
 
     def damage(self) -> str:

@@ -75,6 +75,12 @@ class DoccWarning(UserWarning):
     __module__ = "docc"
 
 
+class DoccPerformanceWarning(DoccWarning):
+    """Heavy work that a device target leaves on the host."""
+
+    __module__ = "docc"
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that names the nearest known name, or all of them."""
     import difflib

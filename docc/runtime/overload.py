@@ -21,6 +21,8 @@ class Library(NamedTuple):
     bounded_work: bool
     #: The first built-in debug operation that was not compiled, with its file and line.
     dropped: tuple[str, str, int] | None = None
+    #: The remarks on what makes it slow, each with its file and line.
+    costly: Sequence[tuple[str, str, int]] = ()
 
     @property
     def path(self) -> Path:

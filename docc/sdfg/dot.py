@@ -12,6 +12,7 @@ from docc import literals
 from docc.errors import Position, printable
 from docc.sdfg import nodes as n
 from docc.sdfg.dataflow import AccessNode, State, blocks
+from docc.sdfg.device import Scope
 from docc.sdfg.expr import Load, Var
 from docc.sdfg.structured import StructuredSDFG
 from docc.sdfg.text import declaration, headline, show
@@ -143,6 +144,8 @@ class _Drawing:
                 test = self.step(graph, tails, node, headline(node), **look)
                 taken = self.body(graph, node.then, [(test, {"label": " true"})])
                 return taken + self.body(graph, node.otherwise, [(test, {"label": " false"})])
+            case Scope():
+                return self.device_scope(graph, node, tails)
             case n.Block():
                 return self.body(graph, node.body, tails) + self.exits.pop(node.label, [])
             case n.Exit():
@@ -152,6 +155,14 @@ class _Drawing:
                 text = "return" if bare else headline(node)
                 self.step(graph, tails, node, text, shape="box", fillcolor="#e8e8e8")
         return []
+
+    def device_scope(self, graph: graphviz.Digraph, node: Scope, tails: list[_Tail]) -> list[_Tail]:
+        scope = graphviz.Digraph(self.name("cluster_"))
+        scope.attr(label="", style="rounded,bold", color="#674ea7")
+        entry = self.step(scope, tails, node, headline(node), shape="box", fillcolor="#d9d2e9")
+        ends = self.body(scope, node.body, [(entry, {})])
+        graph.subgraph(scope)
+        return ends
 
     def loop(
         self, graph: graphviz.Digraph, loop: n.Loop | n.While, tails: list[_Tail]

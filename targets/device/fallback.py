@@ -1,5 +1,6 @@
 """Says what stays on the host of a device target, and why."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from docc.analysis.facts import Facts
@@ -10,6 +11,7 @@ from docc.sdfg import nodes as n
 from docc.sdfg.device import Launch
 from docc.sdfg.effects import effects, views_of
 from docc.sdfg.expr import Expr, product
+from docc.sdfg.names import stem_of
 from docc.sdfg.traverse import bodies, walk
 from docc.sdfg.types import Array
 from docc.targets.device.transfers import has_launch
@@ -45,13 +47,25 @@ def report_host_work(body: n.Body, reasons: Mapping[n.Node, str], context: Conte
             elif isinstance(node, n.Loop | n.While) and not has_launch(node):
                 if _is_heavy(node):
                     reason = reasons.get(node) or _reason(node, facts, context)
-                    yield node, f"the loop runs on the host: {reason}"
+                    yield node, f"the loop runs on the host: {_respelt(reason, node)}"
             else:
+                if node in reasons and not any(isinstance(x, n.MatMul) for x in walk((node,))):
+                    yield (
+                        node,
+                        f"the loop launches kernels in each iteration: {_respelt(reasons[node], node)}",
+                    )
                 for inner, known in zip(bodies(node), facts_inside(node, facts), strict=True):
                     yield from visit(inner, known)
 
     for node, text in visit(body, context.facts):
         context.remarks.append(Remark(node.position, False, text, costly=True))
+
+
+def _respelt(text: str, loop: n.Node) -> str:
+    """Without the numbers that make the compiler's names unique."""
+    lines = {node.position._replace(column=0) for node in walk((loop,))}
+    written = {word for line in lines for word in re.findall(r"\w+", line.source_line())}
+    return re.sub(r"\w+", lambda word: word[0] if word[0] in written else stem_of(word[0]), text)
 
 
 def _heavy_call(node: n.Call) -> Iterator[tuple[n.Node, str]]:

@@ -10,7 +10,7 @@ from docc.codegen.unit import Function, Unit
 from docc.sdfg import StructuredSDFG
 from docc.sdfg import nodes as n
 from docc.sdfg.device import Launch, Transfer
-from docc.sdfg.effects import Name, body_effects
+from docc.sdfg.effects import Name, body_effects, effects
 from docc.sdfg.expr import product
 from docc.sdfg.traverse import updated, walk
 from docc.sdfg.types import Array
@@ -117,10 +117,9 @@ class DeviceUnit(Unit):
             if isinstance(parameter, n.Parameter) and (array := parameter.array) in used:
                 yield f"{mirrors}.argument(arguments[{place}], {array.rank}, {array.type.size});"
 
-    def taken_by(self, loop: n.Map, body: n.Body) -> set[Name]:
-        """What some code inside a map takes from outside the map."""
-        used = self._with_strides(body_effects(body).mentions)
-        return used - self._with_strides_of_private(loop) - {loop.index}
+    def taken_by(self, loop: n.Map) -> set[Name]:
+        """What a map takes from outside."""
+        return self._with_strides(effects(loop).mentions) - self._with_strides_of_private(loop)
 
     def main_function(self) -> Function:
         function = super().main_function()

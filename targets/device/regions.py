@@ -10,13 +10,14 @@ from docc.analysis.facts import Facts
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import effects
-from docc.sdfg.expr import ONE, ZERO, Const, Expr, Var, split_linear
+from docc.sdfg.expr import ONE, ZERO, Const, Expr, Var, split_linear, terms_of
 from docc.sdfg.ranges import within
 from docc.sdfg.traverse import rewrite_nodes, updated, walk
 from docc.sdfg.types import INT
 
 #: Beyond this size, a bound costs more to read and to evaluate than it is likely to save.
 _LARGEST_BOUND = 24
+_MOST_GROUPS = 4
 
 
 class Box(NamedTuple):
@@ -76,6 +77,18 @@ def bounding_box(
     return None if None in ends[0] + ends[1] else Box(first, last)
 
 
+def neighbourhoods(touched: Sequence[Access], node: n.Node, facts: Facts) -> list[list[Access]]:
+    """The accesses in groups, each within a fixed distance, so that both ends of an array do not
+    bring along its middle."""
+    groups: dict[object, list[Access]] = {}
+    for access in touched:
+        if (box := bounding_box([access], node, None, facts)) is None:
+            return [list(touched)]
+        moving = tuple(end - terms_of(end)[1] for end in box.first + box.last)
+        groups.setdefault(moving, []).append(access)
+    return list(groups.values()) if len(groups) <= _MOST_GROUPS else [list(touched)]
+
+
 def fills_box(touched: Sequence[Access], node: n.Node) -> bool:
     """Whether a node writes every element of its box for an array, each before it reads it."""
     store, done = touched[0], effects(node)
@@ -86,7 +99,7 @@ def fills_box(touched: Sequence[Access], node: n.Node) -> bool:
     same = store.subscripts, store.ranges
     if any((access.subscripts, access.ranges) != same for access in touched):
         return False
-    indices: set[Var] = {index for index, *_ in store.ranges}
+    indices = {index for index, start, stop, step in store.ranges if stop - start is not step}
     if any(indices & (start.variables | stop.variables) for _, start, stop, _ in store.ranges):
         return False
     used: list[Var] = []

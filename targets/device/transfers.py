@@ -5,7 +5,7 @@ right whichever arrays turn out to share memory. Transfers leave the loops that 
 one side only: data stays on the device across a time loop.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from docc.analysis.accesses import Access, accesses
 from docc.analysis.facts import Facts
@@ -13,11 +13,11 @@ from docc.passes.base import Context, map_bodies_with_facts, required, with_body
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.device import Launch, Transfer
-from docc.sdfg.effects import effects, views_of
-from docc.sdfg.expr import FALSE
+from docc.sdfg.effects import axes_of, effects, inputs, views_of
+from docc.sdfg.expr import FALSE, Expr
 from docc.sdfg.traverse import bodies, map_bodies, updated, walk
 from docc.sdfg.types import Array
-from docc.targets.device.regions import bounding_box, fills_box, lasting_extents
+from docc.targets.device.regions import bounding_box, fills_box, lasting_extents, neighbourhoods
 
 Touched = dict[Array, list[Access]]
 
@@ -45,16 +45,33 @@ def _on_side(body: n.Body, on_device: bool) -> Iterator[n.Node]:
     around a launch count for both."""
     for node in body:
         if isinstance(node, Launch):
-            yield from [node] * on_device
+            yield node if on_device else _evaluating(_launch_arguments(node), node)
         elif bodies(node):
             yield map_bodies(node, lambda part: _on_side(part, on_device))
         elif on_device:
             continue
         elif isinstance(node, n.Bind):
             used = (e for b in node.bindings for e in (*b.origin.args, *b.strides))
-            yield n.Return(n.Pack("tuple", tuple(used)))
+            yield _evaluating(used, node)
         else:
             yield node
+
+
+def _evaluating(items: Iterable[n.Item], origin: n.Node) -> n.Node:
+    """A stand-in for a node, with only some of its reads."""
+    return n.Return(n.Pack("tuple", tuple(items)), position=origin.position)
+
+
+def _launch_arguments(launch: Launch) -> Iterator[Expr]:
+    """The elements that the host reads in order to launch."""
+    header: n.Node = launch.body[0]
+    evaluated = [launch.lanes, *launch.bin_counts]
+    if isinstance(header, n.MatMul):
+        evaluated += [header.scale, *(axis.extent for axis in axes_of(header))]
+        evaluated += [subscript for view in views_of(header) for subscript in view.element.args]
+    else:
+        evaluated += inputs(header)
+    return (load for expr in evaluated for load in expr.loads)
 
 
 class _Placement:
@@ -88,6 +105,8 @@ class _Placement:
         if isinstance(node, n.Return):
             yield from self.returning(node, facts, settled)
         elif isinstance(node, Launch):
+            header = _evaluating(_launch_arguments(node), node)
+            yield from self.transfers(header, self.touched(header, False), False, facts, settled)
             yield from self.transfers(node, self.touched(node, True), True, facts, settled)
             yield node
         elif not bodies(node):
@@ -131,13 +150,12 @@ class _Placement:
         for array, its in touched.items():
             if array in settled:
                 continue
-            extents = self.extents.get(array)
-            box = bounding_box(its, node, extents, facts)
-            use = "updates" if any(access.writes for access in its) else "reads"
-            if use == "updates" and self.overwrites(array, its, node, to_device, facts):
-                use = "overwrites"
-            first, last = box or ((), ())
-            placed.append(Transfer(array, to_device, use, first, last, position=node.position))
+            for group in neighbourhoods(its, node, facts):
+                box = bounding_box(group, node, self.extents.get(array), facts) or ((), ())
+                use = "updates" if any(access.writes for access in group) else "reads"
+                if self.overwrites(array, its if to_device else group, node, to_device, facts):
+                    use = "overwrites"
+                placed.append(Transfer(array, to_device, use, *box, position=node.position))
         # Nothing that can fail comes between giving up the old values and writing the new.
         return sorted(placed, key=lambda transfer: transfer.use == "overwrites")
 
@@ -146,7 +164,7 @@ class _Placement:
     ) -> bool:
         aliases = self.aliasing.overlapping([array]) - {array}
         return (
-            to_device == isinstance(node, Launch)
+            isinstance(node, Launch if to_device else n.Assign)
             and self.aliasing.has_distinct_elements(array)
             and aliases.isdisjoint(effects(node).mentions)
             and fills_box(touched, node)
@@ -155,7 +173,7 @@ class _Placement:
 
     def returning(self, node: n.Return, facts: Facts, settled: frozenset[Array]) -> n.Body:
         views = views_of(node)
-        scalars = n.Return(n.Pack("tuple", tuple(_evaluated(node.value))), position=node.position)
+        scalars = _evaluating(_evaluated(node.value), node)
         arrays = [view.element.array for view in views if self.is_mirrored(view.element.array)]
         return (
             *self.transfers(scalars, self.touched(scalars, False), False, facts, settled),

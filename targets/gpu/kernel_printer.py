@@ -62,6 +62,9 @@ class KernelLayout:
         self.has_teams = bool(self.scratch) or any(isinstance(x, together) for x in nodes)
         self.has_teams |= launch.lanes is not ONE
 
+    def ranges(self, cpp: Expressions) -> str:
+        return "{" + ", ".join(f"{{{cpp(m.start)}, {cpp(m.stop)}}}" for m in self.nest) + "}"
+
 
 class KernelStatements(Statements):
     def __init__(self, unit: DeviceUnit, launch: Launch, layout: KernelLayout) -> None:
@@ -85,7 +88,7 @@ class KernelStatements(Statements):
             opened = f"{self.names.of(array, 'bins')}.open({self.bin_arguments(array)})"
             self.line(f"auto* const {self.names.of(array)} = {opened};")
         each = f"each({self.team}, " if layout.has_teams else f"each<{launch.unroll}>("
-        with self.closure(f"{grid}.{each}", layout.nest):
+        with self.closure(f"{grid}.{each}{layout.ranges(self.cpp)}, ", layout.nest):
             self.body(layout.nest[-1].body)
         for array in launch.binned:
             combine = self.atomic_combiner(layout.combines[array], array.type)

@@ -5,6 +5,7 @@ the body has maps of its own, each point gets a team, and the sizes at run time 
 is a thread, a warp or a block.
 """
 
+import itertools
 from collections.abc import Iterator
 
 from docc.analysis.accesses import accesses
@@ -16,13 +17,14 @@ from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.device import Atomic, Launch
 from docc.sdfg.effects import body_effects, effects, names_in
-from docc.sdfg.expr import ONE, ZERO, Const, Expr, Load, Var, const, product
+from docc.sdfg.expr import ONE, ZERO, Expr, Load, Var, const, product
 from docc.sdfg.traverse import bodies, map_bodies, rewrite_nodes, updated, walk
 from docc.sdfg.types import Array
 from docc.targets.device.fallback import report_host_work
 from docc.targets.device.regions import lasting_extents
-from docc.targets.gpu.limits import obstacle
-from docc.targets.gpu.teams import FEWEST_FOR_A_WARP, Teamwork, for_one_thread, unrolling
+from docc.targets.device.transfers import has_launch
+from docc.targets.gpu.limits import obstacle, statement_obstacle
+from docc.targets.gpu.teams import FEWEST_FOR_A_WARP, Teamwork, for_one_thread, is_short, unrolling
 
 WARP, BLOCK = const(32), const(256)
 #: The points that keep a device busy with a thread each, and with a warp each.
@@ -62,13 +64,34 @@ def form_kernels(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
         return sdfg
     body = tuple(visit(sdfg.body, ()))
     report_host_work(body, reasons, context)
+    if not any(map(has_launch, body)):
+        body = tuple(_lone_elements(body, context))
     return with_body(sdfg, body)
+
+
+def _lone_elements(body: n.Body, context: Context) -> Iterator[n.Node]:
+    """Operations on arrays of one element have no map left, but use the device all the same."""
+
+    def is_store(node: n.Node) -> bool:
+        stores = isinstance(node, n.Assign) and isinstance(node.target, Load)
+        return stores and not statement_obstacle(node)
+
+    for stores, run in itertools.groupby(body, is_store):
+        nodes = tuple(run)
+        if stores:
+            at = nodes[0].position
+            context.did(nodes[0], "is a kernel of one thread")
+            yield Launch(
+                (n.Map(context.names.index(), ZERO, ONE, nodes, position=at),), 1, position=at
+            )
+        else:
+            yield from nodes
 
 
 def _launch(loop: n.Map, context: Context) -> Launch | None:
     nest, body = grid_and_body(loop, context)
-    if all(_is_short(level) for level in nest) and any(
-        isinstance(node, n.Map) and not _is_short(node) for node in walk(body)
+    if all(is_short(level) for level in nest) and any(
+        isinstance(node, n.Map) and not is_short(node) for node in walk(body)
     ):
         return None  # A few large kernels use more of the device than a few teams.
 
@@ -93,15 +116,10 @@ def _launch(loop: n.Map, context: Context) -> Launch | None:
     )
 
 
-def _is_short(loop: n.Loop) -> bool:
-    trips = loop.stop - loop.start
-    return isinstance(trips, Const) and trips.value < FEWEST_FOR_A_WARP
-
-
 def _too_small(loop: n.Map, around: tuple[n.Node, ...]) -> str | None:
     """A launch costs as much as some thousands of operations, which matters only in a loop."""
     loops = [node for node in walk((loop,)) if isinstance(node, n.Loop | n.While)]
-    if around and all(isinstance(inner, n.Loop) and _is_short(inner) for inner in loops):
+    if around and all(isinstance(inner, n.Loop) and is_short(inner) for inner in loops):
         return "it is too short to pay for a launch in each iteration of the loop around it"
     if len(around) > 1 and isinstance(outer := around[-1], n.Loop) and is_innermost(loop):
         if outer.index in (loop.stop - loop.start).variables:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from docc import codegen
+from docc.analysis.speculation import Precondition
 from docc.codegen import boundary
 from docc.codegen.spelling import Identifiers, type_name
 from docc.codegen.unit import Function
@@ -43,6 +44,13 @@ class _Identifiers(Identifiers):
 class GpuUnit(DeviceUnit):
     identifiers = _Identifiers
 
+    def __init__(self, sdfg: StructuredSDFG, symbol: str, line_directives: bool) -> None:
+        super().__init__(sdfg, symbol, line_directives)
+        # Strides that the precondition makes equal then share their index arithmetic.
+        canonical = Precondition.of(sdfg.symbols, sdfg.precondition).canonical
+        for array in sdfg.arrays:
+            self.layouts.strides[array] = list(map(canonical, self.layouts.strides[array]))
+
     def main_statements(self) -> HostStatements:
         return _Launches(self)
 
@@ -65,8 +73,7 @@ class _Launches(HostStatements):
             return
         layout, plan = KernelLayout(node), self.unit.own_name("plan")
         kernel = KernelStatements(self.unit, node, layout)
-        ranges = ", ".join(f"{{{self.cpp(m.start)}, {self.cpp(m.stop)}}}" for m in layout.nest)
-        shape = f"{{{ranges}}}, {self.cpp(node.lanes)}, {node.unroll}"
+        shape = f"{layout.ranges(self.cpp)}, {self.cpp(node.lanes)}, {node.unroll}"
         with self.braces(f"if (docc::gpu::Plan<{node.depth}> {plan}{{{shape}}})"):
             planned = list(self.planned(node, layout, kernel))
             for type, name, value in planned:
@@ -106,9 +113,8 @@ class _Launches(HostStatements):
             yield "docc::gpu::Totals", own_name("totals"), totals
 
     def operands(self, node: Launch, layout: KernelLayout) -> Iterator[Argument]:
-        done, unit = body_effects(layout.nest[-1].body), self.unit
-        outside = unit.taken_by(layout.nest[0], layout.nest[-1].body)
-        outside -= {*layout.totals, *(level.index for level in layout.nest)}
+        done, unit = body_effects(node.body), self.unit
+        outside = unit.taken_by(layout.nest[0]).difference(layout.totals)
         written = unit.aliasing.overlapping(done.writes)
         atomic = any(isinstance(inner, Atomic) for inner in walk(node.body))
         for name in sorted(outside, key=lambda name: (isinstance(name, Var), name.name)):

@@ -13,6 +13,7 @@ from docc.sdfg.expr import ONE, ZERO, Expr, Load, Var, product
 from docc.sdfg.traverse import rewrite_nodes, substitute, updated, walk
 from docc.sdfg.types import BOOL, FLOAT16, INT, INT64
 from docc.targets.gpu.limits import statement_obstacle
+from docc.targets.gpu.teams import is_short
 
 #: Each chunk adds up the totals of those before it, so there must not be many.
 _MOST_CHUNKS = 2048
@@ -73,6 +74,8 @@ def recognise_scans(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
 
 def _as_scan(loop: n.Loop, facts: Facts, context: Context) -> Scan | None:
     if isinstance(loop, n.Map) or loop.cold or loop.step is not ONE:
+        return None
+    if is_short(loop):
         return None
     private, done, nodes = context.scopes.private[loop], effects(loop), list(walk(loop.body))
     if not all(isinstance(x, n.Assign | n.Branch) and not statement_obstacle(x) for x in nodes):

@@ -12,7 +12,7 @@ from docc.passes.base import Context
 from docc.sdfg import nodes as n
 from docc.sdfg.device import Barrier, Fold, Leader, Scan, Spread
 from docc.sdfg.effects import Name, body_effects, effects, inputs, own_effects
-from docc.sdfg.expr import Const, Var
+from docc.sdfg.expr import Var
 from docc.sdfg.traverse import bodies, map_bodies, updated, walk
 from docc.sdfg.types import Array
 
@@ -21,6 +21,10 @@ FEWEST_FOR_A_WARP = 16
 #: A body that costs more is bound by arithmetic, and unrolling would only take registers.
 _DEAREST_UNROLLED = 64
 _UNROLL = 4
+
+
+def is_short(loop: n.Loop) -> bool:
+    return ((loop.stop - loop.start) * loop.step).range[1] < FEWEST_FOR_A_WARP
 
 
 def unrolling(body: n.Body) -> int:
@@ -51,10 +55,7 @@ class Teamwork:
         self.private = context.scopes.private
 
     def can_spread(self, node: n.Node) -> bool:
-        if not isinstance(node, n.Map | Scan) or node.cold:
-            return False
-        trips = node.stop - node.start
-        if isinstance(trips, Const) and trips.value < FEWEST_FOR_A_WARP:
+        if not isinstance(node, n.Map | Scan) or node.cold or is_short(node):
             return False
         if any(isinstance(x, n.Allocate) and not x.on_stack for x in walk(node.body)):
             return False

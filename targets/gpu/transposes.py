@@ -10,9 +10,10 @@ from docc.passes.simplify.share import always_evaluated
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import effects, inputs, names_in
-from docc.sdfg.expr import ZERO, Const, Expr, Load, Var, const
+from docc.sdfg.expr import ZERO, Expr, Load, Var, const
 from docc.sdfg.traverse import map_bodies, map_expressions, substitute, updated
 from docc.sdfg.types import INT
+from docc.targets.gpu.teams import is_short
 
 _SIDE = 32
 _MOST_TILES = 3
@@ -30,17 +31,12 @@ def tile_transposes(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
     return sdfg if context.origin is None else with_body(sdfg, visit(sdfg.body))
 
 
-def _is_short(loop: n.Loop) -> bool:
-    trips = loop.stop - loop.start
-    return isinstance(trips, Const) and trips.value < _SIDE // 2
-
-
 def _tiled(loop: n.Map, context: Context) -> n.Node | None:
     nest = perfect_nest(loop)
     *outer, columns = nest
     body, indices = columns.body, {level.index for level in nest}
     is_plain = all(isinstance(x, n.Map) and x.reductions == loop.reductions for x in nest)
-    if not is_plain or not all(isinstance(node, n.Assign) for node in body) or _is_short(columns):
+    if not is_plain or not all(isinstance(node, n.Assign) for node in body) or is_short(columns):
         return None
     if any(indices & (level.start.variables | level.stop.variables) for level in nest):
         return None
@@ -56,7 +52,7 @@ def _tiled(loop: n.Map, context: Context) -> n.Node | None:
     ]
     for rows in reversed(outer):
         staged = [load for load in crossing if stride_penalty(rows.index, load) == 1]
-        if staged and not _is_short(rows):
+        if staged and not is_short(rows):
             context.did(loop, f"{staged[0].array} is transposed through a tile in shared memory")
             return _Tiling(rows, columns, loop, context).nest(outer, staged[:_MOST_TILES])
     return None

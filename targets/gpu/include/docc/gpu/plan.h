@@ -17,8 +17,6 @@ class BlockCounter {
   }
 };
 
-struct Range { int64_t start, stop; };
-
 // Ask for bins first, then for scratch arrays, and last for totals.
 template <int rank>
 class Plan {
@@ -31,7 +29,7 @@ class Plan {
   static int64_t aligned(int64_t bytes) { return (bytes + 15) / 16 * 16; }
 
  public:
-  Grid<rank> grid;
+  Grid<rank> grid{};
   unsigned blocks;
   int64_t shared_bytes = 0;
 
@@ -44,9 +42,7 @@ class Plan {
       int64_t length = 1;
       if (stop <= start) empty = true;
       else too_many |= __builtin_sub_overflow(stop, start, &length) || __builtin_mul_overflow(grid.count, length, &grid.count);
-      const int shift = length > 1 ? 64 - __builtin_clzll(length - 1) : 0;
-      const uint64_t multiplier = uint64_t((((unsigned __int128)1 << (63 + shift)) - 1) / uint64_t(length) + 1);
-      grid.dimensions[axis] = {start, length, multiplier, shift};
+      if (axis && !too_many) grid.lengths[axis] = Divisor(length);
     }
     if (empty) grid.count = 0;
     else if (too_many || grid.count > INT64_MAX / 2) throw ArrayTooLarge();

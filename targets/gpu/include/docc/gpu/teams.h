@@ -36,6 +36,7 @@ struct Team {
     if (start >= stop) return;
     int64_t i = start + lane;
     if constexpr (unroll > 1) {
+#pragma unroll 1
       for (; i + (unroll - 1) * size < stop; i += unroll * size) {
 #pragma unroll
         for (int part = 0; part < unroll; ++part) body(i + part * size);
@@ -108,57 +109,68 @@ DOCC_IN_KERNEL Team whole_block() {
   return Team(8);
 }
 
-// A range that divides by its length with one multiplication: a GPU has no integer divider.
-struct Dimension {
-  int64_t start, length;
+struct Range { int64_t start, stop; };
+
+// Divides with one multiplication, as a GPU has no integer divider.
+struct Divisor {
   uint64_t multiplier;
   int shift;
 
-  // Exact for 0 <= number < 2^63, with multiplier = ceil(2^(63 + shift) / length).
+  Divisor() = default;
+  explicit Divisor(int64_t value) : shift(value > 1 ? 64 - __builtin_clzll(value - 1) : 0) {
+    multiplier = uint64_t((((unsigned __int128)1 << (63 + shift)) - 1) / uint64_t(value) + 1);
+  }
+
+  // Exact for any number that is not negative.
   DOCC_IN_KERNEL int64_t quotient(int64_t number) const {
     return int64_t(uint64_t((unsigned __int128)(uint64_t(number) << 1) * multiplier >> 64) >> shift);
   }
 };
 
 // The points of a nest of maps, in order, so that neighbouring threads take neighbouring points.
+// The kernel gives the ranges again: the compiler then sees where the offset into a dense array is
+// the number of the point, and drops the divisions.
 template <int rank>
 struct Grid {
-  Dimension dimensions[rank];
+  Divisor lengths[rank];
   int64_t count;
   int team_shift;
 
   // One thread for each point.
   template <int unroll, class Body>
-  DOCC_IN_KERNEL void each(Body body) const {
+  DOCC_IN_KERNEL void each(const Range (&ranges)[rank], Body body) const {
     constexpr int64_t tile = unroll * block_size;
     int64_t point = blockIdx.x * tile + threadIdx.x;
     if constexpr (unroll > 1) {
+#pragma unroll 1
       for (; point + (tile - block_size) < count; point += gridDim.x * tile) {
 #pragma unroll
-        for (int part = 0; part < unroll; ++part) visit<rank>(point + part * block_size, body);
+        for (int part = 0; part < unroll; ++part) visit<rank>(ranges, point + part * block_size, body);
       }
     }
 #pragma unroll 1
-    for (; point < count; point += unroll > 1 ? block_size : gridDim.x * tile) visit<rank>(point, body);
+    for (; point < count; point += unroll > 1 ? block_size : gridDim.x * tile) visit<rank>(ranges, point, body);
   }
 
   // One team for each point.
   template <class Body>
-  DOCC_IN_KERNEL void each(const Team& team, Body body) const {
+  DOCC_IN_KERNEL void each(const Team& team, const Range (&ranges)[rank], Body body) const {
     const int64_t teams = block_size >> team_shift;
 #pragma unroll 1
-    for (int64_t point = blockIdx.x * teams + team.place_in_block; point < count; point += gridDim.x * teams) visit<rank>(point, body);
+    for (int64_t point = blockIdx.x * teams + team.place_in_block; point < count; point += gridDim.x * teams) {
+      visit<rank>(ranges, point, body);
+    }
   }
 
  private:
   template <int left, class Body, class... Indices>
-  DOCC_IN_KERNEL void visit(int64_t point, Body& body, Indices... inner) const {
-    const Dimension& dimension = dimensions[left - 1];
+  DOCC_IN_KERNEL void visit(const Range* ranges, int64_t point, Body& body, Indices... inner) const {
+    const Range range = ranges[left - 1];
     if constexpr (left == 1) {
-      body(dimension.start + point, inner...);
+      body(range.start + point, inner...);
     } else {
-      const int64_t outer = dimension.quotient(point);
-      visit<left - 1>(outer, body, dimension.start + (point - outer * dimension.length), inner...);
+      const int64_t outer = lengths[left - 1].quotient(point);
+      visit<left - 1>(ranges, outer, body, range.start + (point - outer * (range.stop - range.start)), inner...);
     }
   }
 };
