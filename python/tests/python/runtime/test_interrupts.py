@@ -9,6 +9,8 @@ import time
 
 import pytest
 
+import docc
+
 PROGRAMS = """
 import signal, sys, threading
 import numpy as np, docc
@@ -215,3 +217,69 @@ def test_handlers_stay_python_s_own(project):
         """),
     )
     project.run(script, OMP_NUM_THREADS="2")
+
+
+def test_interrupted_call_frees_its_arrays_also_in_the_checked_version(project):
+    script = project.write(
+        "freed.py",
+        """
+        import signal, sys
+        import numpy as np, docc
+
+        @docc.program
+        def smooth(x, y, steps):
+            made = np.ones(10_000_000)
+            for _ in range(steps):
+                made[1:] = made[:-1] + x[0]
+                y[0] = made[-1]
+
+        def resident_bytes():
+            with open("/proc/self/statm") as file:
+                return int(file.read().split()[1]) * 4096
+
+        x = np.ones(3)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for y in (np.ones(3), x):
+            smooth(x, y, 1)
+            before = resident_bytes(), sys.getrefcount(x)
+            signal.setitimer(signal.ITIMER_REAL, 0.2)
+            try:
+                smooth(x, y, 10**17)
+            except KeyboardInterrupt:
+                assert resident_bytes() - before[0] < 20e6 and sys.getrefcount(x) == before[1]
+                print("freed")
+        """,
+    )
+    assert project.run(script).stdout.split() == ["freed"] * 2
+
+
+C_CALLER = """
+#include "spin_sdfg.h"
+
+static int questions;
+static int interrupted(const docc_host* host) { return host && ++questions >= 3; }
+
+int main(void) {
+  docc_value steps = {.kind = DOCC_PYTHON, .dtype = DOCC_INT64, .as.integer = 10000000};
+  docc_value results[spin_sdfg_RESULT_CAPACITY];
+  docc_error error;
+  const docc_host host = {.interrupted = interrupted};
+  if (spin_sdfg(&steps, results, &error, NULL) != DOCC_OK) return 1;
+  steps.as.integer = INT64_MAX;
+  return spin_sdfg(&steps, results, &error, &host) != DOCC_HOST_RAISED || questions != 3;
+}
+"""
+
+
+def test_c_program_stops_a_call(project):
+    @docc.program
+    def spin(steps):
+        x = 0.5
+        for _ in range(steps):
+            x = 3.9 * x * (1 - x)
+        return x
+
+    spin.compile(1, output_folder=project.folder)
+    source = project.write("main.c", C_CALLER)
+    project.run("gcc", source, "-L.", "-lspin_sdfg", "-Wl,-rpath,$ORIGIN", "-o", "main")
+    project.run("./main")
