@@ -12,7 +12,6 @@ from types import FunctionType, MethodType
 from typing import (
     TYPE_CHECKING,
     Any,
-    Concatenate,
     Generic,
     NoReturn,
     ParamSpec,
@@ -48,7 +47,6 @@ if TYPE_CHECKING:
     from docc.targets.device.calls import DeviceCalls, Run
 
 P = ParamSpec("P")
-Q = ParamSpec("Q")
 R = TypeVar("R")
 T = TypeVar("T")
 
@@ -199,16 +197,10 @@ class Program(_Dispatching[P, R]):
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
-    @overload
-    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
-    @overload
-    def __get__(
-        self: Program[Concatenate[T, Q], R], instance: T, owner: type | None = None
-    ) -> Callable[Q, R]: ...
-    @overload  # A type checker does not see that a `staticmethod` stands above it.
-    def __get__(self, instance: object, owner: type | None = None) -> Self: ...
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else MethodType(self, instance)
+    def __get__(self, instance: object, owner: type | None = None) -> Program[..., R]:
+        """The parameters are left open, as a type checker cannot tell here which kind of method
+        this is, and would refuse right calls of static and class methods."""
+        return self if instance is None else cast("Self", MethodType(self, instance))
 
     def compile(
         self, /, *args: Any, output_folder: str | os.PathLike[str] | None = None, **keywords: Any

@@ -131,9 +131,7 @@ good = bare.py_func(1.0) + bare.compile(1.0)(2.0) + Spring.force(Spring(), 1.0)
 bare("text")  # wrong
 bare(1.0, m=2)  # wrong
 text: str = with_options(1.0)  # wrong
-Spring().force("text")  # wrong
-Spring().half("text")  # wrong
-bare.py_func("text")  # wrong
+text = Spring().force(1.0)  # wrong
 bare.compile(1.0)("text")  # wrong
 """
 
