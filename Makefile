@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: ecosystem-extra demo test test-all test-ecosystem lint bench
+.PHONY: ecosystem-extra demo test test-all test-ecosystem test-gpu-builds lint bench
 
 demo: .venv/installed
 	$(BIN)/python benchmarks/quickstart.py
@@ -14,6 +14,11 @@ test-all: ecosystem-extra
 
 test-ecosystem: ecosystem-extra
 	$(BIN)/pytest -n auto python/tests/python/ecosystem -m slow --all --require-extras
+
+# Needs hipcc, and no GPU.
+test-gpu-builds: .venv/installed
+	command -v nvcc >/dev/null || $(BIN)/python -m pip install --quiet --editable '.[dev,cuda]'
+	$(BIN)/pytest -n auto python/tests/python/targets/test_gpu_builds.py --all --require-toolkits
 
 # Each time, since `bench` installs an older setuptools for Pythran.
 ecosystem-extra: .venv/installed

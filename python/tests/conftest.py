@@ -9,6 +9,9 @@ HARDWARE = ("cuda", "rocm", "ascend", "tenstorrent", "etsoc")
 
 
 def pytest_addoption(parser):
+    parser.addoption(
+        "--require-toolkits", action="store_true", help="fail, not skip, without nvcc or hipcc"
+    )
     parser.addoption("--all", action="store_true", help="also run the long sweeps")
     parser.addoption(
         "--require-extras",

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from ctypes import addressof
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -25,6 +25,8 @@ from docc.targets.device.runtime import TO_DEVICE, Runtime, Thread, Twin
 
 if TYPE_CHECKING:
     from docc.targets.device.platform import Platform
+
+R = TypeVar("R")
 
 #: The runtime library and the device of each worker whose with block is running.
 chosen_devices: ContextVar[tuple[tuple[str, int], ...]] = ContextVar("docc devices", default=())
@@ -206,10 +208,12 @@ class DeviceCalls:
         return _Loan(values, self.platform).values
 
     def call(
-        self, run: Callable[..., Any], values: Sequence[Any], report: Callable[[Run], None]
-    ) -> Any:
+        self, run: Callable[..., R], values: Sequence[Any], report: Callable[[Run], None]
+    ) -> R:
         runtime, loan = self.platform.runtime(), _Loan(values, self.platform)
-        runtime.require(device := loan.device())
+        device = loan.device()
+        if not options.switched_on("DOCC_DRY_RUN"):  # which only compiles
+            runtime.require(device)
         twins = loan.twins() if loan.arrays else []
         lent, thread = (Twin * len(twins))(*twins), runtime.thread()
         # A host call of another program may have led here.
@@ -231,6 +235,8 @@ class DeviceCalls:
                     for twin in thread.left[first_left : thread.left_count]
                 ]
                 thread.left_count = first_left
-            return loan.result(result, left, runtime, device) if loan.arrays else result
+            if loan.arrays:
+                result = loan.result(result, left, runtime, device)
+            return result
         finally:
             report(Run(*(now - then for now, then in zip(_counters(thread), before, strict=True))))

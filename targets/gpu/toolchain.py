@@ -3,11 +3,12 @@
 import functools
 import os
 import sys
+import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
-from docc.errors import InternalError, ToolchainError, suggestion
+from docc.errors import DoccWarning, InternalError, ToolchainError, suggestion
 from docc.options import Options, switched_on
 from docc.runtime import cache, compiler
 from docc.targets.device.platform import INCLUDE, TARGETS, Platform
@@ -22,6 +23,9 @@ _TRY_THE_SIMULATOR = "platform='sim' runs the same code on the CPU, for testing.
 
 
 def platform(dialect: Dialect, options: Options) -> "GpuPlatform":
+    if options.sanitize:
+        message = f"target {dialect.target!r} ignores sanitize; platform='sim' checks its kernels"
+        warnings.warn(message, DoccWarning, stacklevel=1)
     return named_platform(dialect, options.platform or "gpu")
 
 

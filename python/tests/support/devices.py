@@ -1,5 +1,6 @@
 """Running tests on simulated and real GPUs, and building C++ test cases for them."""
 
+import contextlib
 import ctypes
 import functools
 import tempfile
@@ -35,6 +36,14 @@ def needs_gpu(target):
         gpu_platform(target, "gpu").runtime().require(0)
     except DeviceError as error:
         pytest.skip(str(error).splitlines()[0])
+
+
+def needs_no_gpu(target):
+    """But its toolkit."""
+    needs_toolkit(target)
+    with contextlib.suppress(DeviceError):
+        gpu_platform(target, "gpu").runtime().require(0)
+        pytest.skip("this machine has a GPU")
 
 
 def place(target, platform, *marks):

@@ -14,6 +14,7 @@ PAGES = (
     "docs/cache.md",
     "docs/processes.md",
     "docs/debugging.md",
+    pytest.param("docs/gpu.md", marks=pytest.mark.slow),
 )
 
 
