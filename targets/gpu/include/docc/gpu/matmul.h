@@ -54,7 +54,7 @@ __device__ __forceinline__ void store_product(T& element, T sum, T scale, bool a
 
 // c = a @ bt.T. With several parts of the inner axis, part y goes to the y-th matrix after c.
 template <class T>
-__global__ void __launch_bounds__(256) multiply_tiles(Matrix<T> c, Matrix<T> a, Matrix<T> bt, int64_t part, T scale, bool accumulate) {
+__global__ void __launch_bounds__(256, 1) multiply_tiles(Matrix<T> c, Matrix<T> a, Matrix<T> bt, int64_t part, T scale, bool accumulate) {
   using Tile = Tiling<T>;
   __shared__ typename Tile::Slab left, right;
   const unsigned across = unsigned((c.columns - 1) / Tile::side + 1);
@@ -97,7 +97,7 @@ __global__ void __launch_bounds__(256) multiply_tiles(Matrix<T> c, Matrix<T> a, 
 }
 
 template <class T>
-__global__ void __launch_bounds__(256) add_parts(Matrix<T> c, const T* parts, int count, T scale, bool accumulate) {
+__global__ void __launch_bounds__(256, 1) add_parts(Matrix<T> c, const T* parts, int count, T scale, bool accumulate) {
   const int64_t size = c.rows * c.columns, i = int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
   if (i >= size) return;
   T sum = parts[i];

@@ -2,7 +2,8 @@
 #pragma once
 #include "runtime.h"
 
-#define DOCC_KERNEL static __global__ __launch_bounds__(docc::gpu::block_size)
+// Without the 1, ptxas spills a few registers to fit one more block on a multiprocessor.
+#define DOCC_KERNEL static __global__ __launch_bounds__(docc::gpu::block_size, 1)
 #define DOCC_IN_KERNEL __device__ __forceinline__
 
 namespace docc::gpu {
