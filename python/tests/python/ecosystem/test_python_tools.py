@@ -147,6 +147,8 @@ def test_a_type_checker_sees_the_signature_through_the_wheel(project, extra, pyt
     project.run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", ".", str(clone))
     with zipfile.ZipFile(next(project.folder.glob("*.whl"))) as wheel:
         assert "docc/py.typed" in wheel.namelist()
+        native = [f for f in (clone / "targets").rglob("*") if f.suffix in (".h", ".cpp", ".jinja")]
+        assert {f"docc/{file.relative_to(clone)}" for file in native} <= set(wheel.namelist())
         wheel.extractall(site)
     command = sys.executable, "-m", "mypy", "--strict", project.write("typed.py", TYPED)
     output = project.run(*command, status=1, PYTHONPATH=str(site)).stdout
