@@ -37,6 +37,7 @@ from docc.sdfg.nodes import Assign, Axis, Check, Item, Node
 from docc.sdfg.ranges import within
 from docc.sdfg.types import HANDLE, INT, Array
 
+_LARGEST_ASSUMED_EXPRESSION = 48
 _LARGEST_INLINE_EXPRESSION = 40
 RUN_TIME_VALUES = (Expr, NdArray, Instance, Variant, GrowingList, Generator, Items, DictView, Text)
 #: How many iterations in all are unrolled to keep a list's items apart: by choice, and by need.
@@ -204,7 +205,7 @@ class Builder:
         open_parts = [
             part
             for part in ops.conjuncts(self.simplify(condition))
-            if not self.assume(part, needed=True)
+            if not (self.assume(part, needed=True) or self._assumes_spelled_out(part))
         ]
         if FALSE in open_parts:
             self.fail(exception, message, *values)
@@ -212,6 +213,15 @@ class Builder:
             condition = ops.all_of(open_parts)
             self.emit(Check(condition, literals.qualified_name(exception), message, values))
             self.learn(condition)
+
+    def _assumes_spelled_out(self, condition: Expr) -> bool:
+        """A test on floats that were computed from the arguments alone can be made on entry."""
+        while condition.size <= _LARGEST_ASSUMED_EXPRESSION:
+            named = condition.variables & self.definitions.keys()
+            if not named or any(variable.type.kind != "f" for variable in named):
+                return self.precondition.known_on_entry(condition) and self.assume(condition, True)
+            condition = ops.substitute(condition, {v: self.definitions[v] for v in named})
+        return False
 
     def fail(self, exception: type[BaseException], message: str, *values: Item) -> NoReturn:
         self.emit(Check(FALSE, literals.qualified_name(exception), message, values))

@@ -232,12 +232,12 @@ class Flow(Builder):
                 if lost <= self.moved:
                     break
                 self.moved |= lost
+            # Where this round took sizes to be equal, the values that it made rely on that.
+            if self.precondition.solved.keys() == precondition.solved.keys():
+                self.precondition = precondition
             for name in narrow:
                 values = [entry[name], slots[name].value, *(edge.variables[name] for edge in edges)]
                 slots[name] = SlotMaker(self, mark, name, repeats=True).slot(values)
-            # The wider slots rely on the sizes that this round took to be equal.
-            if self.precondition.solved.keys() == precondition.solved.keys():
-                self.precondition = precondition
             precondition = self.precondition
             for outer, count in zip(self.open_joins, jumps, strict=True):
                 del outer.edges[count:]

@@ -143,6 +143,11 @@ class ArraySlot(Slot):
 
     def __init__(self, maker: SlotMaker, arrays: Sequence[NdArray]) -> None:
         b = self.b = maker.b
+        flags = [array.writeable for array in arrays]
+        if _take_turns(maker, arrays):
+            for other in arrays[1:]:
+                b.assume(ops.all_of(map(ops.equal, arrays[0].shape, other.shape)))
+            flags = [TRUE if b.assume(flag) else flag for flag in flags]
         self.shape = [
             maker.size(extents) for extents in zip(*(a.shape for a in arrays), strict=True)
         ]
@@ -161,7 +166,7 @@ class ArraySlot(Slot):
             by_axis = zip(*map(self._strides_of, arrays), strict=True)
             self.strides = [maker.size(choices, "stride", None) for choices in by_axis]
             strides = tuple(slot.value for slot in self.strides)
-        self.writeable = maker.slot([array.writeable for array in arrays], "writeable")
+        self.writeable = maker.slot(flags, "writeable")
         unit_stride = not self.packed and (not order or strides[order[-1]] is ONE)
         array = Array(
             b.names.fresh(maker.hint), arrays[0].type, self.order, unit_stride, self.packed
@@ -217,6 +222,15 @@ class ArraySlot(Slot):
         moves.cleared.append(Free(self.value.storage.array))
         for slot in (*self.shape, *self.strides, self.writeable):
             slot.clear(moves)
+
+
+def _take_turns(maker: SlotMaker, arrays: Sequence[NdArray]) -> bool:
+    """Whether a loop swaps these buffers, which then all but surely have one shape."""
+    return (
+        maker.repeats
+        and len({array.storage.array for array in arrays}) > 1
+        and all(array.whole and maker.in_scope(array) for array in arrays)
+    )
 
 
 class SizeSlot(ScalarSlot):

@@ -5,7 +5,7 @@ import pytest
 
 import docc
 from docc.tools.comparison import Outcome, outcome_differences
-from support.agreement import agrees, raises_alike
+from support.agreement import agrees, agrees_on, raises_alike
 
 
 def none_then_array(m, n):
@@ -142,6 +142,23 @@ def swapped_in_a_loop(old, new, steps):
         new[1:-1] = old[:-2] + old[2:]
         old, new = new, old
     return old
+
+
+def test_swapped_arrays_need_not_be_alike():
+    def f(old, new, steps):
+        for _ in range(steps):
+            new[0] = old[-1] + len(new)
+            old, new = new, old
+        return old
+
+    def read_only(steps):
+        old = np.arange(4.0)
+        old.flags.writeable = False
+        return old, np.ones(4), steps
+
+    agrees(f, np.arange(4.0), np.ones(7), 3)
+    assert agrees_on(f, lambda: read_only(1))[1].error is None
+    assert isinstance(agrees_on(f, lambda: read_only(2))[1].error, ValueError)
 
 
 @pytest.mark.parametrize("function", [mixed_in_a_loop, swapped_in_a_loop])
