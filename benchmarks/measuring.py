@@ -2,6 +2,7 @@
 
 import ctypes
 import pickle
+import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -140,6 +141,8 @@ def _observed_call(
 
 def _reset_peak_memory() -> int | None:
     """None on a system other than Linux with glibc."""
+    if docc := sys.modules.get("docc"):
+        docc.release_memory()
     try:
         ctypes.CDLL(None).malloc_trim(0)  # Or a call could reuse freed memory unseen.
         Path("/proc/self/clear_refs").write_text("5")

@@ -7,6 +7,7 @@ from docc.debug_operations import device_assert, device_print, static_assert, st
 from docc.decorator import program
 from docc.errors import CompileError, DeviceError, DoccPerformanceWarning, DoccWarning
 from docc.markers import ConstExpr, prange
+from docc.runtime.bridge import release_memory
 from docc.runtime.openmp import get_num_threads, set_num_threads
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ __all__ = [
     "prange",
     "program",
     "register_target",
+    "release_memory",
     "set_num_threads",
     "static_assert",
     "static_print",

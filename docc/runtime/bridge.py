@@ -20,13 +20,15 @@ from docc.runtime.specs import DTYPE_NAMES
 
 _NATIVE = Path(__file__).parent / "native"
 _SEAL_BYTES = 32
+_MEMORY_TO_SPARE, _MOST_SPARE_BYTES = 32, 1 << 30
 _bridge: ctypes.PyDLL | None = None
 _libraries: list[Any] = []
 
 
 @functools.cache
 def file_name() -> str:
-    sources = cache.hash_of_files([_NATIVE]), (compiler.INCLUDE / "docc" / "abi.h").read_text()
+    headers = [(compiler.INCLUDE / "docc" / name).read_text() for name in ("abi.h", "spare.h")]
+    sources = cache.hash_of_files([_NATIVE]), headers
     host = sys.version, sys.abiflags, machine.processor_features()  # CXX may hold -march=native.
     return f"bridge-{cache.digest(sources, host)[:16]}.so"
 
@@ -75,7 +77,7 @@ def _compile() -> Path:
 def _load() -> ctypes.PyDLL:
     path = _find() or location.with_room(build)
     try:
-        bridge = ctypes.PyDLL(str(path))
+        bridge = ctypes.PyDLL(str(path), os.RTLD_GLOBAL)  # Libraries share its spare blocks.
     except OSError as error:
         raise _unloadable(error) from None
     bridge.docc_dispatcher.restype = ctypes.py_object
@@ -91,8 +93,16 @@ def _load() -> ctypes.PyDLL:
         raise ToolchainError(
             f"docc does not know the binary layout of NumPy {np.__version__} on this Python"
         )
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    bridge.docc_keep_spare(ctypes.c_size_t(min(memory // _MEMORY_TO_SPARE, _MOST_SPARE_BYTES)))
     os.register_at_fork(before=openmp.end_threads)
     return bridge
+
+
+def release_memory() -> None:
+    """Free the few large blocks that docc keeps from earlier calls for later ones."""
+    if _bridge:
+        _bridge.docc_release_spare()
 
 
 def _unloadable(error: OSError) -> ToolchainError:

@@ -2,13 +2,12 @@
 #pragma once
 #include "abi.h"
 #include "half.h"
+#include "spare.h"
 
 extern "C" {
 void* malloc(size_t) noexcept;
 void* calloc(size_t, size_t) noexcept;
-void free(void*) noexcept;
 int posix_memalign(void**, size_t, size_t) noexcept;
-int madvise(void*, size_t, int) noexcept;
 }
 
 namespace docc {
@@ -54,7 +53,7 @@ class Buffer {
 };
 
 inline void free_block(docc_block* block) {
-  free(block->memory);
+  spare::give(block->memory, block->bytes);
   free(block);
 }
 
@@ -91,10 +90,11 @@ class Pool {
     // What does not fit goes first, so that idle blocks never raise the peak.
     if (bytes > small || count == capacity) while (count) free_block(idle[--count]);
     if (reuses && bytes < small) bytes = (bytes | 255) + 1;
-    void* memory = nullptr;
-    if (zeroed) memory = calloc(bytes, 1);
+    void* memory = spare::take(bytes);
+    const bool untouched = !memory && zeroed && bytes >= huge;  // Such pages cost nothing until used.
+    if (untouched) memory = calloc(bytes, 1);
     else if (bytes <= small) memory = malloc(bytes);
-    else if (posix_memalign(&memory, 64, bytes)) memory = nullptr;
+    else if (!memory && posix_memalign(&memory, 64, bytes)) memory = nullptr;
     docc_block* block = memory ? (docc_block*)malloc(sizeof(docc_block)) : nullptr;
     if (!block) {
       free(memory);
@@ -104,6 +104,7 @@ class Pool {
     constexpr int use_huge_pages = 14;
     if (bytes >= huge) madvise((void*)((uintptr_t)memory & ~uintptr_t(4095)), bytes, use_huge_pages);
 #endif
+    if (zeroed && !untouched) __builtin_memset(memory, 0, bytes);
     *block = {0, memory, bytes, this, take_back};
     return block;
   }

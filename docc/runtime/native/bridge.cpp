@@ -1,6 +1,7 @@
 // The fast way from a Python call into a library's C entry point. One copy serves all libraries.
 #include <alloca.h>
 
+#include "docc/spare.h"
 #include "match.h"
 #include "blas.h"
 
@@ -115,6 +116,10 @@ EXPORT PyObject* docc_dispatcher(PyObject* state) {
   return PyCFunction_NewEx(&definition, state, nullptr);
 }
 
+EXPORT void docc_keep_spare(size_t bytes) { docc_spare_1.limit = bytes; }
+
+EXPORT void docc_release_spare() { docc::spare::clear(); }
+
 // `sample` is a read-only, transposed 2 x 3 array of float64. Returns whether it reads as one.
 EXPORT int docc_initialise(PyObject* numpy_api, PyObject* dtypes, const char* numpy_extension, NdArray* sample) {
   static MemoryHandler handler{
@@ -122,7 +127,7 @@ EXPORT int docc_initialise(PyObject* numpy_api, PyObject* dtypes, const char* nu
       [](void*, size_t bytes) { return malloc(bytes); },
       [](void*, size_t count, size_t bytes) { return calloc(count, bytes); },
       [](void*, void* memory, size_t bytes) { return realloc(memory, bytes); },
-      [](void*, void* memory, size_t) { free(memory); }};
+      [](void*, void* memory, size_t bytes) { docc::spare::give(memory, bytes); }};
   numpy.table = (void**)PyCapsule_GetPointer(numpy_api, nullptr);
   memory_handler = PyCapsule_New(&handler, "mem_handler", nullptr);
   for (int i = 0; i <= DOCC_COMPLEX128; ++i) descrs[i] = (Descr*)shared(PyTuple_GetItem(dtypes, i));
