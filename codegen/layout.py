@@ -1,36 +1,20 @@
 """How each array is held in C++: a pointer, its strides, and perhaps a counted buffer."""
 
-from collections.abc import Iterator
-
-from docc.analysis.aliasing import Aliasing
+from docc.analysis.aliasing import Aliasing, escaping_in
+from docc.analysis.extents import stride_definitions
 from docc.codegen.spelling import Identifiers, type_name
-from docc.sdfg import StructuredSDFG, ops
+from docc.sdfg import StructuredSDFG
 from docc.sdfg import nodes as n
-from docc.sdfg.effects import body_effects, views_of
+from docc.sdfg.effects import body_effects
 from docc.sdfg.expr import ONE, ZERO, Expr, Load, Var
 from docc.sdfg.traverse import walk
 from docc.sdfg.types import INT, Array
 
 
-def _definitions(sdfg: StructuredSDFG) -> Iterator[tuple[Array, tuple[Expr, ...]]]:
-    """Each place where an array gets its strides."""
-    received = [*sdfg.parameters]
-    for node in walk(sdfg.body):
-        if isinstance(node, n.Allocate):
-            yield node.array, ops.dense_strides(node.shape, node.array.order)
-        elif isinstance(node, n.Bind):
-            yield from ((binding.target, binding.strides) for binding in node.bindings)
-        elif isinstance(node, n.Call):
-            received += node.results
-    yield from ((p.array, p.strides) for p in received if isinstance(p, n.Parameter))
-
-
 class Layouts:
     def __init__(self, sdfg: StructuredSDFG, aliasing: Aliasing, names: Identifiers) -> None:
         self.names = names
-        choices: dict[Array, list[tuple[Expr, ...]]] = {}
-        for array, strides in _definitions(sdfg):
-            choices.setdefault(array, []).append(strides)
+        choices = stride_definitions(sdfg)
         symbols = frozenset(sdfg.symbols)
         #: Each stride: an expression that holds throughout, or a variable of the descriptor.
         self.strides: dict[Array, list[Expr]] = {}
@@ -48,12 +32,7 @@ class Layouts:
                 self.strides[array].append(stride)
 
         nodes = list(walk(sdfg.body))
-        escaping = {
-            v.element.array
-            for node in nodes
-            if not isinstance(node, n.MatMul)
-            for v in views_of(node)
-        }
+        escaping = escaping_in(node for node in nodes if not isinstance(node, n.Bind))
         created = {
             node.array for node in nodes if isinstance(node, n.Allocate) and not node.on_stack
         }

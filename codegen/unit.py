@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jinja2
 
-from docc.analysis.aliasing import Aliasing, is_dense
+from docc.analysis.aliasing import Aliasing, escaping_in, is_dense
 from docc.analysis.scopes import Scopes, definition_counts
 from docc.codegen import boundary, polls, procedures
 from docc.codegen.expressions import Expressions
@@ -17,7 +17,7 @@ from docc.codegen.statements import Statements
 from docc.sdfg import StructuredSDFG
 from docc.sdfg import nodes as n
 from docc.sdfg.depth import deep_recursion
-from docc.sdfg.effects import Name, body_effects, names_in, views_of
+from docc.sdfg.effects import Name, body_effects, names_in
 from docc.sdfg.expr import ONE, Expr, Op, Var
 from docc.sdfg.text import declaration
 from docc.sdfg.traverse import operands, walk
@@ -233,13 +233,7 @@ class Unit:
             self._with_strides(done.mentions | also_read) & available,
             key=lambda name: (isinstance(name, Var), name.name),
         )
-        kept = {b.origin.array for node in nodes if isinstance(node, n.Bind) for b in node.bindings}
-        kept |= {
-            v.element.array
-            for node in nodes
-            if not isinstance(node, n.MatMul)
-            for v in views_of(node)
-        }
+        kept = escaping_in(nodes)
         parameters = []
         if any(isinstance(node, n.Check | n.Call) for node in nodes):
             parameters.append(("docc_error*", "error"))

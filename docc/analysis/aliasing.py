@@ -29,6 +29,17 @@ def sources_of(node: n.Node) -> dict[Array, list[Array]]:
     return dict.fromkeys(results, passed)
 
 
+def escaping_in(nodes: Iterable[n.Node]) -> set[Array]:
+    """The arrays whose address these nodes give to something that may keep it."""
+    found: set[Array] = set()
+    for node in nodes:
+        if isinstance(node, n.Bind):
+            found.update(binding.origin.array for binding in node.bindings)
+        elif not isinstance(node, n.MatMul):
+            found.update(view.element.array for view in views_of(node))
+    return found
+
+
 class Aliasing:
     def __init__(self, sdfg: StructuredSDFG) -> None:
         self.parameters = frozenset(sdfg.arrays)
@@ -37,6 +48,8 @@ class Aliasing:
         self.sources: dict[Array, set[Array]] = {}
         #: The arrays whose address goes anywhere, so that their layout must stay as it is.
         self.exposed: set[Array] = set()
+        #: The same, but for those that only matrix products use.
+        self.escaping = escaping_in(walk(sdfg.body))
         for node in walk(sdfg.body):
             self.exposed.update(view.element.array for view in views_of(node))
             for target, sources in sources_of(node).items() if not bodies(node) else ():

@@ -1,4 +1,4 @@
-"""The extents of arrays, where they are known throughout their lives."""
+"""The extents of arrays, where they are known throughout their lives, and their strides."""
 
 from docc.analysis.facts import Facts
 from docc.analysis.scopes import definition_counts
@@ -24,6 +24,25 @@ def known_extents(sdfg: StructuredSDFG) -> Extents:
         if isinstance(node, n.Allocate) and counts[node.array] == 1:
             if all(counts[variable] <= 1 for extent in node.shape for variable in extent.variables):
                 found[node.array] = node.shape
+    return found
+
+
+def stride_definitions(sdfg: StructuredSDFG) -> dict[Array, list[tuple[Expr, ...]]]:
+    """The strides that each array is given, wherever it is given some."""
+    found: dict[Array, list[tuple[Expr, ...]]] = {}
+    received = [*sdfg.parameters]
+    for node in walk(sdfg.body):
+        if isinstance(node, n.Allocate):
+            strides = ops.dense_strides(node.shape, node.array.order)
+            found.setdefault(node.array, []).append(strides)
+        elif isinstance(node, n.Bind):
+            for binding in node.bindings:
+                found.setdefault(binding.target, []).append(binding.strides)
+        elif isinstance(node, n.Call):
+            received += node.results
+    for parameter in received:
+        if isinstance(parameter, n.Parameter):
+            found.setdefault(parameter.array, []).append(parameter.strides)
     return found
 
 

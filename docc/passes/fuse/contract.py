@@ -14,12 +14,15 @@ from docc.sdfg.types import Array
 
 
 def contract_temporaries(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
-    scopes, exposed = context.scopes, context.aliasing.exposed
+    scopes, aliasing = context.scopes, context.aliasing
     in_place = {
         node.array
         for node, declared in scopes.declared_at.items()
-        if isinstance(node, n.Allocate) and node.array in declared and node.array not in exposed
+        if isinstance(node, n.Allocate) and node.array in declared
+        if node.array not in aliasing.escaping
     }
+
+    in_products = {array.name for array in aliasing.exposed}
 
     def contract_body(body: n.Body) -> list[n.Node]:
         nodes = dict(enumerate(body))
@@ -33,7 +36,8 @@ def contract_temporaries(sdfg: StructuredSDFG, context: Context) -> StructuredSD
                 using = tuple(nodes[user] for user in places)
                 if any(node.array in effects(user).rebinds for user in using):
                     continue
-                if all(extent is ONE for extent in node.shape) and using:
+                is_single = all(extent is ONE for extent in node.shape)
+                if is_single and using and node.array.name not in in_products:
                     start, *changed = _as_scalar(node, using, context)
                     nodes.update({place: start, **dict(zip(places, changed, strict=True))})
                 elif len(using) == 1 and isinstance(loop := using[0], n.Loop):

@@ -6,19 +6,15 @@ The runtime's pool hands a freed buffer to the next allocation, so that is also 
 from docc.passes.base import Context, with_body
 from docc.sdfg import StructuredSDFG
 from docc.sdfg import nodes as n
-from docc.sdfg.effects import effects, views_of
+from docc.sdfg.effects import effects
 from docc.sdfg.expr import Const, product
-from docc.sdfg.traverse import map_bodies, updated, walk
+from docc.sdfg.traverse import map_bodies, updated
 
 _LARGEST_ON_STACK = 2048
 
 
 def plan_buffers(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
-    scopes, aliasing = context.scopes, context.aliasing
-    passed = [node for node in walk(sdfg.body) if not isinstance(node, n.MatMul)]
-    escaping = {view.element.array for node in passed for view in views_of(node)}.union(
-        *aliasing.sources.values()
-    )
+    scopes, escaping = context.scopes, context.aliasing.escaping
 
     def fits_on_stack(node: n.Allocate) -> bool:
         size = product(node.shape) * node.array.type.size
