@@ -1,12 +1,13 @@
 """Taking loop nests apart, copying them and putting them together."""
 
 import dataclasses
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from docc.sdfg import ops
 from docc.sdfg.effects import Name, bound_indices
 from docc.sdfg.expr import Expr, Var
 from docc.sdfg.names import Namer
-from docc.sdfg.nodes import Block, Body, Exit, Loop, Node, While
+from docc.sdfg.nodes import Assign, Block, Body, Check, Exit, Loop, Node, While
 from docc.sdfg.traverse import rename_arrays, rewrite_nodes, substitute, updated, walk
 from docc.sdfg.types import Array
 
@@ -28,6 +29,26 @@ def rebuild_nest(headers: Sequence[Loop], body: Body) -> Node:
 
 def is_innermost(loop: Loop) -> bool:
     return not any(isinstance(node, Loop | While) for node in walk(loop.body))
+
+
+def without_scalars(
+    body: Body, known: Mapping[Var, Expr], definitions: Mapping[Name, int]
+) -> Iterator[tuple[Node, dict[Var, Expr]]]:
+    """The nodes that do more than name a scalar, each with the scalars named before it."""
+    named = dict(known)
+    for node in body:
+        if isinstance(node, Assign) and isinstance(node.target, Var):
+            if definitions[node.target] == 1:
+                named[node.target] = ops.substitute(node.value, named)
+                continue
+        yield node, dict(named)
+
+
+def without_checks(loop: Loop) -> Loop:
+    def rule(node: Node) -> list[Node] | None:
+        return [] if isinstance(node, Check) else None
+
+    return updated(loop, body=rewrite_nodes(loop.body, rule))
 
 
 def duplicate(body: Body, private: Collection[Name], names: Namer) -> Body:

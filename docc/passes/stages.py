@@ -12,9 +12,12 @@ from docc.passes.expand.to_maps import expand_to_maps
 from docc.passes.fuse.contract import contract_temporaries
 from docc.passes.fuse.maps import fuse_maps
 from docc.passes.fuse.privatise import privatise_scratch
+from docc.passes.normalize.distribute import distribute_loops
 from docc.passes.normalize.find_maps import find_maps
+from docc.passes.normalize.last_values import peel_last_values
 from docc.passes.normalize.lift_maps import lift_maps
 from docc.passes.normalize.reductions import recognise_accumulations
+from docc.passes.normalize.short_axes import scalarise_small_arrays, version_short_axes
 from docc.passes.normalize.split_checks import split_checks
 from docc.passes.normalize.unroll import unroll_tiny_loops
 from docc.passes.normalize.version_loops import version_loops
@@ -75,13 +78,21 @@ def optimising_stages(array_routines: Steps, loop_routines: Steps, schedule: Ste
         ],
         [SIMPLIFY],
         [PRIVATISE, FUSE, SIMPLIFY],
-        [UNROLL, share_subexpressions, hoist_invariants],
+        [
+            version_short_axes,
+            UNROLL,
+            scalarise_small_arrays,
+            share_subexpressions,
+            hoist_invariants,
+        ],
         [
             recognise_accumulations,
+            peel_last_values,
             version_loops,
             CLEAN_UP,
             split_checks,
             CLEAN_UP,
+            distribute_loops,
             find_maps,
             INTERCHANGE,
             *loop_routines,

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from docc.analysis.cost import trip_count
 from docc.passes.base import Context, with_body
 from docc.passes.expand.blas import BLAS_TYPES, factors, is_strided
+from docc.passes.loops import without_scalars
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import effects, names_in
@@ -50,27 +51,12 @@ def recognise_nested_products(sdfg: StructuredSDFG, context: Context) -> Structu
     return with_body(sdfg, visit(sdfg.body)) if context.may_reorder else sdfg
 
 
-def _split(
-    body: n.Body, known: dict[Var, Expr], context: Context
-) -> Iterator[tuple[n.Node, dict[Var, Expr]]]:
-    """The nodes that do more than name a scalar, each with the scalars named before it."""
-    known = dict(known)
-    for node in body:
-        if (
-            isinstance(node, n.Assign)
-            and isinstance(node.target, Var)
-            and context.definitions[node.target] == 1
-        ):
-            known[node.target] = ops.substitute(node.value, known)
-        else:
-            yield node, dict(known)
-
-
 def _sums(rows: n.Loop, context: Context) -> Iterator[_Sum]:
-    for outer, known in _split(rows.body, {}, context):
-        parts = list(_split(outer.body, known, context)) if isinstance(outer, n.Map) else []
+    counts = context.definitions
+    for outer, known in without_scalars(rows.body, {}, counts):
+        parts = list(without_scalars(outer.body, known, counts)) if isinstance(outer, n.Map) else []
         for inner, known in parts:
-            match outer, inner, list(_split(getattr(inner, "body", ()), known, context)):
+            match outer, inner, list(without_scalars(getattr(inner, "body", ()), known, counts)):
                 case n.Map(), n.Map(), [(n.Assign(combine="add") as statement, known)]:
                     value = ops.substitute(statement.value, known)
                     if ops.substitute(statement.target, known) is not statement.target:

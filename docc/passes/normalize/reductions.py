@@ -14,8 +14,11 @@ _COMMUTATIVE = ("add", "multiply", "minimum", "maximum", "bitwise_and", "bitwise
 
 def recognise_accumulations(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
     def visit(body: n.Body, in_loop: bool) -> Iterator[n.Node]:
+        copies: dict[Var, Expr] = {}
         for node in body:
-            node = _as_extreme(node, context) or node if in_loop else node
+            if in_loop:
+                node = _as_extreme(node, copies, context) or node
+            copies = _copies_after(node, copies)
             if isinstance(node, n.Assign) and in_loop and not node.combine:
                 reorderable = context.may_reorder or node.target.type.kind not in "fc"
                 if reorderable and (found := _accumulation(node.target, node.value)):
@@ -26,8 +29,20 @@ def recognise_accumulations(sdfg: StructuredSDFG, context: Context) -> Structure
     return with_body(sdfg, visit(sdfg.body, False))
 
 
-def _as_extreme(node: n.Node, context: Context) -> n.Assign | None:
+def _copies_after(node: n.Node, copies: dict[Var, Expr]) -> dict[Var, Expr]:
+    """The variables that still hold the element that they were loaded from."""
+    if not isinstance(node, n.Assign) or not isinstance(target := node.target, Var):
+        return {}
+    kept = {v: load for v, load in copies.items() if target not in {v, *load.variables}}
+    is_load = isinstance(node.value, Load) and target not in node.value.variables
+    return kept | {target: node.value} if is_load and not node.combine else kept
+
+
+def _as_extreme(node: n.Node, copies: dict[Var, Expr], context: Context) -> n.Assign | None:
     """`if best < x: best = x`, in any spelling, as an accumulation."""
+    if isinstance(node, n.Assign):
+        same = {variable: load for variable, load in copies.items() if load is node.target}
+        node = updated(node, value=ops.substitute(node.value, same))
     match node:
         case n.Branch(then=(n.Assign(combine="") as update,), otherwise=()):
             condition, value = node.condition, update.value

@@ -13,7 +13,7 @@ from docc.analysis.facts import Facts
 from docc.analysis.parallelism import Obstacle, independence
 from docc.analysis.scopes import defined_in
 from docc.passes.base import Context, map_bodies_with_facts, with_body
-from docc.passes.loops import cold_copy, duplicate
+from docc.passes.loops import cold_copy, duplicate, without_checks
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import Name, effects, inputs, own_effects
@@ -43,8 +43,7 @@ def _split(loop: n.Loop, facts: Facts, context: Context) -> n.Body | None:
         return None
     if any(isinstance(node, n.Call | n.Return | n.While | n.Block) for node in nodes):
         return None
-    [unchecked] = rewrite_nodes((loop,), lambda node: [] if isinstance(node, n.Check) else None)
-    assert isinstance(unchecked, n.Loop)
+    unchecked = without_checks(loop)
     reductions = independence(unchecked, private, aliasing, facts)
     # A scatter gains too little from being a map to pay for this.
     if isinstance(reductions, Obstacle) or any(isinstance(r.target, Array) for r in reductions):
