@@ -2,16 +2,24 @@
 
 from docc.passes.base import Stage
 from docc.passes.expand.blas import recognise_matrix_products
+from docc.passes.normalize.distribute import precompute_strips
 from docc.passes.normalize.products import recognise_nested_products
+from docc.passes.schedule.chains import tile_chains
 from docc.passes.schedule.complex_parts import split_complex
 from docc.passes.schedule.jam import unroll_and_jam
+from docc.passes.schedule.look_ahead import look_ahead
 from docc.passes.schedule.peel import peel_borders
 from docc.passes.schedule.polls import place_polls
 from docc.passes.schedule.predicates import branches_to_selects
 from docc.passes.schedule.promote import promote_accumulators
+from docc.passes.schedule.registers import tile_registers
 from docc.passes.schedule.sink_maps import sink_maps
 from docc.passes.schedule.split_ranges import split_at_choices, split_off_interior
+from docc.passes.schedule.swaps import swap_buffers
 from docc.passes.schedule.threads import assign_threads
+from docc.passes.schedule.time_tiles import tile_time
+from docc.passes.schedule.trim import trim_overwritten
+from docc.passes.schedule.usual_case import split_usual_case
 from docc.passes.schedule.vectors import vectorise
 from docc.passes.schedule.wavefront import skew_recurrences
 from docc.passes.simplify.propagate import propagate
@@ -35,7 +43,16 @@ def _without_polls(optimises: bool, threads: bool) -> list[Stage]:
             branches_to_selects,
             skew_recurrences,
             split_off_interior,
-            sink_maps,
+            look_ahead,
+            split_usual_case,
+            tile_registers,
+            trim_overwritten,
+            swap_buffers,
+            propagate,
+            tile_time(threads),
+            tile_chains,
+            sink_maps(threads),
+            precompute_strips,
             *([assign_threads] if threads else []),
             promote_accumulators,
             unroll_and_jam,

@@ -21,6 +21,8 @@ def flags(options: Options, optimises: bool, threads: bool) -> tuple[list[str], 
 
     Never -ffast-math: a library linked with it makes the whole process flush subnormals.
     """
+    from docc.passes.schedule.hardware import VECTOR_BYTES
+
     relaxed = optimises and options.math != "strict"
     chosen = ["-fwrapv", "-fno-strict-aliasing", "-fno-math-errno", "-fno-trapping-math"]
     chosen.append(f"-ffp-contract={'fast' if relaxed else 'off'}")
@@ -28,6 +30,7 @@ def flags(options: Options, optimises: bool, threads: bool) -> tuple[list[str], 
     chosen += ["-fopenmp" if threads else "-fopenmp-simd"]
     if optimises:
         chosen.append("-march=native" if os.uname().machine == "x86_64" else "-mcpu=native")
+        chosen += ["-mprefer-vector-width=512"] * (VECTOR_BYTES == 64)
     if not compiler.is_clang():  # These turn selects back into branches, which do not vectorise.
         chosen += ["-fno-tree-sink", "-fno-thread-jumps"]
     if options.math == "fast":

@@ -13,6 +13,10 @@ long syscall(long, ...) noexcept;
 
 namespace docc {
 
+namespace threads {
+DOCC_INLINE int64_t share_of(int64_t count) { return (count - 1) / omp_get_max_threads() + 1; }
+}
+
 // The part of a range that the calling thread takes.
 struct Share {
   int64_t begin, end;

@@ -1,4 +1,4 @@
-"""Accumulates into a scalar where a map accumulates into one element of an array."""
+"""Accumulates into scalars where a map accumulates into a few fixed elements of an array."""
 
 from collections.abc import Iterator
 
@@ -11,8 +11,10 @@ from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import effects
 from docc.sdfg.expr import Load
-from docc.sdfg.traverse import walk
+from docc.sdfg.traverse import updated, walk
 from docc.sdfg.types import Array
+
+_MOST_ELEMENTS = 4
 
 
 def promote_accumulators(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
@@ -26,31 +28,36 @@ def promote_accumulators(sdfg: StructuredSDFG, context: Context) -> StructuredSD
     return with_body(sdfg, rewrite_with_facts(sdfg.body, context.facts, visit))
 
 
-def _single_element(
+def _fixed_elements(
     reduction: n.Reduction, loop: n.Map, facts: Facts, context: Context
-) -> Load | None:
+) -> list[Load]:
+    """All that a reduction accumulates into, if those are the same in every iteration."""
     target = reduction.target
     if not isinstance(target, Array):
-        return target if isinstance(target, Load) else None
-    if not is_innermost(loop):
-        return None
-    stores = {node.target for node in walk(loop.body) if isinstance(node, n.Assign)}
-    match [store for store in stores if isinstance(store, Load) and store.array == target]:
-        case [element] if element.variables.isdisjoint({loop.index, *effects(loop).writes}):
-            return element if in_bounds(element, context.extents, facts) else None
-    return None
+        return [target] if isinstance(target, Load) else []
+    stores = dict.fromkeys(node.target for node in walk(loop.body) if isinstance(node, n.Assign))
+    elements = [store for store in stores if isinstance(store, Load) and store.array == target]
+    varying = {loop.index, *effects(loop).writes}
+    fixed = all(
+        element.variables.isdisjoint(varying) and in_bounds(element, context.extents, facts)
+        for element in elements
+    )
+    return elements if fixed and is_innermost(loop) and len(elements) <= _MOST_ELEMENTS else []
 
 
 def _promoted(loop: n.Map, facts: Facts, context: Context) -> n.Body:
     starts, places, ends, at = [], {}, [], loop.position
+    reductions: list[n.Reduction] = []
     for reduction in loop.reductions:
-        if (element := _single_element(reduction, loop, facts, context)) is not None:
-            total, combine = context.names.variable("total", element.type), reduction.combine
+        elements, combine = _fixed_elements(reduction, loop, facts, context), reduction.combine
+        reductions += [n.Reduction(element, combine) for element in elements] or [reduction]
+        for element in elements:
+            total = context.names.variable("total", element.type)
             starts.append(n.Assign(total, ops.identity_of(combine, total.type), position=at))
-            places[reduction] = always(total)
+            places[n.Reduction(element, combine)] = always(total)
             ends.append(n.Assign(element, total, combine, position=at))
     if not places:
         return (loop,)
     # The element need not exist if the map is empty.
     store = n.Branch(ops.less(loop.start, loop.stop), tuple(ends), position=at)
-    return *starts, *redirect((loop,), places), store
+    return *starts, *redirect((updated(loop, reductions=tuple(reductions)),), places), store

@@ -7,15 +7,17 @@ where they are recurrences. Scalars that live across loops become one array elem
 import itertools
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 from docc.analysis.accesses import accesses
 from docc.analysis.cost import stride_penalty
-from docc.passes.base import Context, with_body
+from docc.passes.base import Context, Pass, with_body
 from docc.passes.loops import is_innermost
+from docc.passes.schedule import hardware
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import Name, body_effects, effects, own_effects
-from docc.sdfg.expr import ZERO, Expr, Load, Var, const
+from docc.sdfg.expr import ZERO, Const, Expr, Load, Var, const
 from docc.sdfg.traverse import (
     map_bodies,
     map_expressions,
@@ -29,21 +31,28 @@ from docc.sdfg.types import HANDLE
 
 #: Iterations in a tile, where they are neighbours in memory and where each has its own row.
 _ADJACENT_TILE, _SCATTERED_TILE = 256, 8
+_SMALLEST_TILE = 32
 _FAR = 8
 
 
-def sink_maps(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
-    def visit(body: n.Body) -> Iterator[n.Node]:
-        for node in body:
-            changed = map_bodies(node, visit)
-            if changed is node and isinstance(node, n.Map) and can_sink(node):
-                own = context.scopes.private[node].issuperset(effects(node).rebinds)
-                if own and (size := _tile_size(node)):
-                    context.did(node, f"runs innermost, in tiles of {size}")
-                    changed = _Sinking(node, size, context).tiled()
-            yield changed
+def sink_maps(threaded: bool) -> Pass:
+    def sink_maps(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
+        def visit(body: n.Body, shared: bool) -> Iterator[n.Node]:
+            for node in body:
+                changed = map_bodies(
+                    node, partial(visit, shared=shared and not isinstance(node, n.Map))
+                )
+                if changed is node and isinstance(node, n.Map) and can_sink(node):
+                    own = context.scopes.private[node].issuperset(effects(node).rebinds)
+                    if own and (size := _tile_size(node)):
+                        context.did(node, f"runs innermost, in tiles of {size}")
+                        yield from _Sinking(node, size, context).tiled(shared)
+                        continue
+                yield changed
 
-    return with_body(sdfg, visit(sdfg.body))
+        return with_body(sdfg, visit(sdfg.body, threaded))
+
+    return sink_maps
 
 
 def can_sink(loop: n.Map) -> bool:
@@ -103,6 +112,7 @@ class _Sinking:
     def __init__(self, loop: n.Map, size: int, context: Context) -> None:
         self.loop, self.size, self.names = loop, size, context.names
         self.tile = self.names.index("tile")
+        self.step: Expr = const(size)
         self.width = self.names.variable("width", loop.index.type, (0, size))
         #: Each iteration's own arrays, with an axis for the iterations of a tile.
         self.scratch = {a: updated(a, order=(*a.order, a.rank)) for a in effects(loop).rebinds}
@@ -118,17 +128,27 @@ class _Sinking:
             if isinstance(v, Var)
         }
 
-    def tiled(self) -> n.Map:
+    def tiled(self, shared: bool) -> Iterator[n.Node]:
+        """With `shared`, tiles shrink so that each thread gets as many."""
         loop, at, size = self.loop, self.loop.position, const(self.size)
         trips = ops.maximum(loop.stop - loop.start, 0)
+        if shared and self.size > _SMALLEST_TILE and not isinstance(trips, Const):
+            share = self.names.index("share")
+            yield n.Assign(share, ops.maximum(hardware.per_thread(trips), 1), position=at)
+            even = ops.ceil_divide(share, ops.ceil_divide(share, self.size))
+            self.step = self.names.variable("tile_size", loop.index.type, (1, self.size))
+            rounded = ops.ceil_divide(even, _SMALLEST_TILE) * _SMALLEST_TILE
+            yield n.Assign(self.step, rounded, position=at)
         allocations = [node for node in loop.body if isinstance(node, n.Allocate)]
         steps = (
-            n.Assign(self.width, ops.minimum(trips - self.tile * size, size), position=at),
+            n.Assign(
+                self.width, ops.minimum(trips - self.tile * self.step, self.step), position=at
+            ),
             *(n.Allocate(array, (size,), position=at) for array in self.arrays.values()),
             *(updated(a, array=self.scratch[a.array], shape=(*a.shape, size)) for a in allocations),
             *self.sunk(tuple(node for node in loop.body if node not in allocations)),
         )
-        return n.Map(self.tile, ZERO, ops.ceil_divide(trips, self.size), steps, position=at)
+        yield n.Map(self.tile, ZERO, ops.ceil_divide(trips, self.step), steps, position=at)
 
     def sunk(self, body: n.Body) -> Iterator[n.Node]:
         for run in _runs(body):
@@ -140,7 +160,7 @@ class _Sinking:
                 continue
             lane = self.names.variable("lane", self.width.type, (0, self.size - 1))
             moved = substitute(
-                run, {self.loop.index: self.loop.start + self.tile * self.size + lane}
+                run, {self.loop.index: self.loop.start + self.tile * self.step + lane}
             )
             yield n.Map(
                 lane, ZERO, self.width, self.expanded(moved, lane), position=run[0].position

@@ -12,6 +12,7 @@ from docc.analysis.cost import trip_count, work
 from docc.passes.base import Context, with_body
 from docc.passes.expand.to_maps import nest
 from docc.passes.loops import duplicate, is_innermost
+from docc.passes.schedule import hardware
 from docc.passes.schedule.partials import Location, always, has_array_reduction, redirect
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
@@ -23,6 +24,7 @@ from docc.sdfg.types import INT, Array
 #: The work, as `docc.analysis.cost` counts it, that pays for waking the other threads.
 THREAD_THRESHOLD = 131072
 _MAX_CHUNKS = 64
+_COPIES_PER_THREAD = 2
 #: How many times the size of its own copy of an array a chunk must do in work.
 _WORK_PER_COPIED_ELEMENT = 512
 _FEWEST_ITERATIONS = 8
@@ -35,6 +37,8 @@ def assign_threads(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
             descend = partial(visit, indices=inner)
             if isinstance(node, n.MatMul):
                 yield updated(node, threaded=True)
+            elif isinstance(node, n.Map) and node.threads:
+                yield node
             elif not isinstance(node, n.Map) or not _suits_threads(node, indices, context):
                 yield map_bodies(node, descend)
             elif node.reductions:
@@ -117,10 +121,10 @@ def _array_partial(
         return nest([axes[axis] for axis in target.order], (make([a.index for a in axes]),), loop)
 
     # The gap keeps two threads' copies of a small array off one cache line.
-    padded = [
-        extent + 64 // target.type.size * (axis == target.unit_axis)
-        for axis, extent in enumerate(shape)
-    ]
+    padded = list(shape)
+    if shape:
+        row = ops.maximum(product(shape[axis] for axis in target.order[1:]), 1)
+        padded[target.order[0]] += ops.ceil_divide(const(64 // target.type.size), row)
     identity = ops.identity_of(combine, target.type)
     return _Partial(
         n.Allocate(copies, (count, *padded), position=at),
@@ -141,18 +145,23 @@ def _chunked(loop: n.Map, context: Context, unchunked: n.Map) -> n.Body:
         names.index("chunk"),
         names.index("chunk"),
     )
+    # Copies of arrays are made for a few chunks at a time.
+    in_rounds, turn = has_array_reduction(loop), names.index("round")
+    at_once = names.variable("at_once", INT, (1, _MAX_CHUNKS)) if in_rounds else count
+    done = turn * at_once if in_rounds else ZERO
+    now = ops.minimum(count - done, at_once)
     partials: dict[n.Reduction, _Partial] = {}
     least_work: Expr = const(THREAD_THRESHOLD // 2 + 1)
     for reduction in loop.reductions:
         target, combine = reduction.target, reduction.combine
         if isinstance(target, Array):
-            partials[reduction] = _array_partial(target, combine, chunk, count, loop, context)
+            partials[reduction] = _array_partial(target, combine, chunk, at_once, loop, context)
             least_work += product(context.extents[target]) * _WORK_PER_COPIED_ELEMENT
         else:
             partials[reduction] = _scalar_partial(target, combine, chunk, loop, context)
 
     wanted = ops.minimum(ops.minimum(ops.floor_divide(work(loop), least_work), trips), _MAX_CHUNKS)
-    begin = loop.start + chunk * size
+    begin = loop.start + (done + chunk) * size
     part = updated(loop, start=begin, stop=ops.minimum(begin + size, loop.stop))
     steps = (
         *(node for own in partials.values() for node in own.start),
@@ -160,23 +169,23 @@ def _chunked(loop: n.Map, context: Context, unchunked: n.Map) -> n.Body:
         *(node for own in partials.values() for node in own.save),
     )
     combines = tuple(node for own in partials.values() for node in own.combine(each))
-    chunked = (
-        n.Assign(size, ops.ceil_divide(trips, count), position=at),
-        *(own.allocate for own in partials.values()),
-        n.Map(
-            chunk,
-            ZERO,
-            count,
-            steps,
-            threads=n.Threads(ops.less(1, count), _is_uneven(loop)),
-            position=at,
-        ),
-        n.Loop(each, ZERO, count, combines, position=at),
+    shared = n.Threads(ops.less(1, count), _is_uneven(loop))
+    run: n.Body = (
+        n.Map(chunk, ZERO, now, steps, threads=shared, position=at),
+        n.Loop(each, ZERO, now, combines, position=at),
     )
+    sizes = [n.Assign(size, ops.ceil_divide(trips, count), position=at)]
+    if in_rounds:
+        threads = ops.ceil_divide(count, ops.maximum(hardware.per_thread(count), 1))
+        sizes.append(
+            n.Assign(at_once, ops.minimum(threads * _COPIES_PER_THREAD, count), position=at)
+        )
+        run = (n.Loop(turn, ZERO, ops.ceil_divide(count, at_once), run, position=at),)
+    chunked = (*sizes, *(own.allocate for own in partials.values()), *run)
     # An even number of chunks keeps an even number of threads equally busy.
     even = ops.floor_divide(ops.maximum(wanted, 0), 2) * 2
     setup = n.Assign(count, ops.maximum(even, ONE), position=at)
-    if not has_array_reduction(loop):
+    if not in_rounds:
         return setup, n.Branch(ops.less(loop.start, loop.stop), chunked, position=at)
     in_place = duplicate((unchunked,), context.scopes.private[loop], names)
     return setup, n.Branch(ops.less(1, count), chunked, in_place, position=at)

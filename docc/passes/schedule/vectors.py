@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from docc.analysis.cost import trip_count
 from docc.passes.base import Context, with_body
 from docc.passes.loops import duplicate, is_innermost
+from docc.passes.schedule import hardware
 from docc.passes.schedule.partials import Location, always, has_array_reduction, redirect
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
@@ -13,7 +14,6 @@ from docc.sdfg.traverse import rewrite_nodes, substitute, updated, walk
 from docc.sdfg.types import INT, TYPES, Array
 
 _BYTE = TYPES["uint8"]
-_VECTOR_BYTES = 32
 #: Four vectors hide the latency of an addition, and eight still fit the registers.
 _VECTORS_PER_REDUCTION = {1: 4, 2: 4, 3: 2, 4: 2}
 
@@ -42,7 +42,9 @@ class _Lanes:
         # Compilers do not vectorise accumulation in bool.
         types = {r: _BYTE if r.target.type.kind == "b" else r.target.type for r in loop.reductions}
         self.arrays = {r: self.names.array("lanes", type.strong, [0]) for r, type in types.items()}
-        self.narrow = max(2, _VECTOR_BYTES // max(r.target.type.size for r in loop.reductions))
+        self.narrow = max(
+            2, hardware.VECTOR_BYTES // max(r.target.type.size for r in loop.reductions)
+        )
         self.wide = self.narrow * _VECTORS_PER_REDUCTION.get(len(self.arrays), 1)
 
     def each_lane(self, count: int, make: Callable[[Var], Iterable[n.Node]]) -> n.Map:

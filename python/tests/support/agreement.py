@@ -31,6 +31,15 @@ def agrees(function, *arguments, **options):
     return program
 
 
+def agrees_at_sizes(function, all_arguments, **options):
+    """Compare one program on copies of each tuple of arguments."""
+    program = docc.program(**options)(function)
+    for arguments in all_arguments:
+        wanted, found = (Outcome.of(f, copy.deepcopy(arguments)) for f in (function, program))
+        shapes = [getattr(argument, "shape", argument) for argument in arguments]
+        assert not list(outcome_differences(wanted, found)), shapes
+
+
 def raises_alike(exception, function, *arguments, **options):
     """Both raise this exception, and leave the arguments in the same state."""
     _, wanted = agrees_on(function, lambda: copy.deepcopy(arguments), **options)

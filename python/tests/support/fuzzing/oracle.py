@@ -20,6 +20,10 @@ _EXACT = {4: (4, 2**14), 8: (256, 2**30)}
 _TINY_SIZES = {
     "schedule.threads.THREAD_THRESHOLD": 8,
     "schedule.threads._WORK_PER_COPIED_ELEMENT": 1,
+    "schedule.hardware.CACHE_BYTES": (128, 1024, 4096),
+    "schedule.chains._FEWEST_BYTES": 8,
+    "schedule.look_ahead._ADJACENT_BLOCK": 4,
+    "normalize.distribute._STRIP": 4,
     "schedule.sink_maps._ADJACENT_TILE": 16,
     "normalize.products._RECTANGLE_ROWS": 8,
     "normalize.products._TRIANGLE_ROWS": 4,

@@ -1,0 +1,316 @@
+"""Runs several steps of a time loop on one band of rows before going on to the next.
+
+Each thread takes a band, and does all of those steps that it can without its neighbours: a
+trapezoid that narrows with each step. It moves a front through the band, so that a row goes
+through all the steps while it is in the cache. A second phase fills in the triangles between the
+bands. Nothing is computed twice, and the threads meet twice for all the steps.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import combinations
+
+from docc.analysis import rows
+from docc.analysis.cost import trip_count, work
+from docc.passes.base import Context, Pass, with_body
+from docc.passes.loops import duplicate
+from docc.passes.schedule import hardware, threads
+from docc.passes.schedule.periods import Period, period_of
+from docc.sdfg import StructuredSDFG, ops
+from docc.sdfg import nodes as n
+from docc.sdfg.effects import Name, body_effects, effects, names_in, own_effects
+from docc.sdfg.expr import ONE, ZERO, Const, Expr, Var, const
+from docc.sdfg.names import Namer
+from docc.sdfg.traverse import map_bodies, substitute, updated, walk
+from docc.sdfg.types import INT, Array
+
+_FEWEST_PERIODS = 2
+_MOST_PERIODS = 4096
+_MOST_STATEMENTS = 96
+#: How many periods the nearest caches must hold the rows of, to be the one that is aimed at.
+_PERIODS_IN_CACHE = (16, 3)
+#: How many times as wide as its triangle a band is, at least.
+_BAND_TO_TRIANGLE = 4
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """A sweep over rows, or code that works around the one row `position`."""
+
+    node: n.Node
+    position: Expr
+    touches: set[rows.Touch]
+
+    @property
+    def sweep(self) -> n.Map | None:
+        node = self.node
+        return node if isinstance(node, n.Map) and node.index is self.position else None
+
+
+@dataclass(frozen=True)
+class _Edge:
+    """How far each stage keeps away from one end of a band, and how much further each period."""
+
+    lags: Sequence[int]
+    slope: int
+
+    @classmethod
+    def of(cls, stages: Sequence[_Stage], side: int) -> "_Edge":
+        needs = {
+            (p, q): max(distance * side for distance in found)
+            for p, earlier in enumerate(stages)
+            for q, later in enumerate(stages)
+            if (found := rows.distances(earlier.touches, later.touches))
+        }
+        lags: list[int] = []
+        for q in range(len(stages)):
+            lags.append(max([0, *(lags[p] + needs[p, q] for p in range(q) if (p, q) in needs)]))
+        return cls(lags, max([0, *(lags[p] + need - lags[q] for (p, q), need in needs.items())]))
+
+    def after(self, periods: Expr) -> Expr:
+        return periods * self.slope + max(self.lags)
+
+
+def tile_time(threaded: bool) -> Pass:
+    def tile_time(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
+        def visit(body: n.Body) -> Iterator[n.Node]:
+            for node in body:
+                changed = node if isinstance(node, n.Map) else map_bodies(node, visit)
+                tiled = changed is node and _is_time_loop(node) and _tiled(node, threaded, context)
+                yield from tiled or [changed]
+
+        return with_body(sdfg, visit(sdfg.body))
+
+    return tile_time
+
+
+def _is_time_loop(node: n.Node) -> bool:
+    if not isinstance(node, n.Loop) or isinstance(node, n.Map) or node.cold:
+        return False
+    trips = trip_count(node)
+    return (
+        node.step is ONE
+        and not (isinstance(trips, Const) and trips.value < 2 * _FEWEST_PERIODS)
+        and any(isinstance(inner, n.Map) for inner in node.body)
+        and sum(isinstance(inner, n.Assign) for inner in walk(node.body)) <= _MOST_STATEMENTS
+    )
+
+
+def _tiled(loop: n.Node, threaded: bool, context: Context) -> n.Body | None:
+    assert isinstance(loop, n.Loop)
+    period = period_of(loop, context)
+    if period is None:
+        return None
+    done, aliasing = body_effects(period.body), context.aliasing
+    arrays = {name for name in done.mentions if isinstance(name, Array)} - done.rebinds
+    changed = arrays & done.writes
+    if not all(map(aliasing.has_distinct_elements, changed)) or any(
+        aliasing.may_alias(*pair) for pair in combinations(arrays, 2) if changed & set(pair)
+    ):
+        return None
+    scalars = [node for node in period.body if _names_a_scalar(node, changed)]
+    varying = {loop.index, *done.changes}
+    stages: list[_Stage] = []
+    for node in period.body:
+        others = body_effects(other for other in period.body if other is not node)
+        if node not in scalars:
+            alone = others.mentions.isdisjoint(effects(node).changes - changed)
+            found = _stages(node, changed, varying, context.names) if alone else None
+            if found is None:
+                return None
+            stages += found
+    # The scalars move ahead of the stages, so each must have one value.
+    once = len(body_effects(scalars).writes) == len(scalars)
+    if not once or not any(stage.sweep for stage in stages):
+        return None
+    context.did(loop, "runs several steps at a time on bands of rows, when there is enough work")
+    return _Tiling(loop, period, scalars, stages, threaded, context).code()
+
+
+def _names_a_scalar(node: n.Node, changed: set[Array]) -> bool:
+    """Whether any band can work a value out for itself."""
+    return (
+        isinstance(node, n.Assign)
+        and isinstance(node.target, Var)
+        and effects(node).reads.isdisjoint({*changed, node.target})
+    )
+
+
+def _stages(
+    node: n.Node, changed: set[Array], varying: Collection[Name], names: Namer
+) -> list[_Stage] | None:
+    if isinstance(node, n.Map) and not node.reductions:
+        fixed = own_effects(node).reads.isdisjoint(varying)
+        if fixed and (found := rows.touches(node, changed, node.index)):
+            return [_Stage(node, node.index, found)]
+    row = next(iter(rows.row_subscripts(node, changed)), None)
+    indices = {inner.index for inner in walk((node,)) if isinstance(inner, n.Loop)}
+    if row is not None and not row.loads and names_in(row).isdisjoint({*varying, *indices}):
+        if found := rows.touches(node, changed, row):
+            return [_Stage(node, row, found)]
+    # The two borders of a grid may have been fused.
+    if not isinstance(node, n.Map) or len(node.body) < 2 or not effects(node).changes <= changed:
+        return None
+    parts = (duplicate((updated(node, body=(part,)),), (), names)[0] for part in node.body)
+    each = [_stages(part, changed, varying, names) for part in parts]
+    return None if None in each else [stage for stages in each for stage in stages or ()]
+
+
+class _Tiling:
+    def __init__(
+        self,
+        loop: n.Loop,
+        period: Period,
+        scalars: Sequence[n.Node],
+        stages: Sequence[_Stage],
+        threaded: bool,
+        context: Context,
+    ) -> None:
+        self.loop, self.period, self.scalars, self.stages = loop, period, scalars, stages
+        self.threaded, self.context, self.at = threaded, context, loop.position
+        self.left, self.right = _Edge.of(stages, -1), _Edge.of(stages, 1)
+        self.sweeps = [stage.sweep for stage in stages if stage.sweep]
+        self.next = context.names.variable(f"next_{loop.index.name}", INT)
+
+    def let(self, body: list[n.Node], name: str, value: Expr, least: int | None = None) -> Var:
+        bounds = None if least is None else (least, INT.limits[1])
+        variable = self.context.names.variable(name, INT, bounds)
+        value = value if least is None else ops.maximum(value, least)
+        body.append(n.Assign(variable, value, position=self.at))
+        return variable
+
+    def for_each(self, index: Var, count: Expr, body: Sequence[n.Node]) -> n.Loop:
+        return n.Loop(index, ZERO, count, tuple(body), position=self.at)
+
+    def code(self) -> n.Body:
+        """The tiles do what they can, and the loop itself does the rest."""
+        loop, at = self.loop, self.at
+        start = n.Assign(self.next, loop.start, position=at)
+        tiles = duplicate(
+            tuple(self.tiles()), {a.array for a in self.period.allocations}, self.context.names
+        )
+        wanted = ops.all_of([ops.less(self.next, loop.stop), *self.period.conditions])
+        if not self.period.warm_up:
+            return start, n.Branch(wanted, tiles, position=at), updated(loop, start=self.next)
+        part, body = self.context.names.index("part"), list[n.Node]()
+        is_first = ops.equal(part, 0)
+        warm = ops.minimum(loop.start + self.period.warm_up, loop.stop)
+        stop = self.let(body, "stop", ops.select(is_first, warm, loop.stop))
+        body += [
+            updated(loop, start=self.next, stop=stop),
+            n.Assign(self.next, stop, position=at),
+            n.Branch(ops.all_of([is_first, wanted]), tiles, position=at),
+        ]
+        return start, self.for_each(part, const(2), body)
+
+    def tiles(self) -> list[n.Node]:
+        loop, length, body = self.loop, self.period.length, list[n.Node]()
+        varying = {loop.index, *body_effects(self.period.body).changes}
+        low = reduce(ops.minimum, dict.fromkeys(sweep.start for sweep in self.sweeps))
+        high = reduce(ops.maximum, dict.fromkeys(sweep.stop for sweep in self.sweeps))
+        first, last = self.let(body, "first_row", low), self.let(body, "last_row", high)
+        periods = self.let(body, "periods", ops.floor_divide(loop.stop - self.next, length))
+        size = self.let(body, "row_bytes", rows.row_bytes(self.sweeps, varying), 1)
+        cached = self.let(body, "cached_rows", self.cached_rows(size), 0)
+        most = ops.minimum(periods, _MOST_PERIODS)
+        most = ops.minimum(most, ops.floor_divide(cached, 2 * max(self.right.slope, 1)))
+        if self.threaded:
+            band = self.let(body, "band", hardware.per_thread(last - first))
+            free = band - self.left.after(ZERO) - self.right.after(ZERO) - self.reach()
+            slope = max(self.left.slope + self.right.slope, 1)
+            most = ops.minimum(most, ops.floor_divide(band, _BAND_TO_TRIANGLE * slope))
+            most = ops.minimum(most, ops.floor_divide(free, slope))
+        height = self.let(body, "height", most, 0)
+
+        total = sum(map(work, self.sweeps), const(0))
+        total = ops.substitute(total, {v: ONE for v in total.variables if v in varying})
+        # Without threads, what fits the second cache is fast already.
+        enough = (
+            ops.less_equal(threads.THREAD_THRESHOLD, total * height)
+            if self.threaded
+            else ops.less(hardware.CACHE_BYTES[1], size * (last - first))
+        )
+        inside = [
+            ops.less_equal(*pair)
+            for row in (stage.position for stage in self.stages if not stage.sweep)
+            for pair in ((first - rows.FARTHEST_ROW, row), (row, last + rows.FARTHEST_ROW))
+        ]
+        wanted = [ops.less(first, last), ops.less_equal(_FEWEST_PERIODS, periods)]
+        wanted += [ops.less(0, height), enough, *inside]
+        margin = rows.FARTHEST_ROW + 1 if inside else 0
+        tiled = (
+            *self.period.allocations,
+            *self.blocks(first - margin, last + margin, periods, height, cached),
+            n.Assign(self.next, self.next + periods * length, position=self.at),
+        )
+        return [*body, n.Branch(ops.all_of(wanted), tiled, position=self.at)]
+
+    def reach(self) -> int:
+        """The gap that keeps two triangles apart."""
+        offsets = [touch.offset for stage in self.stages for touch in stage.touches]
+        return max(offsets) - min(offsets)
+
+    def cached_rows(self, size: Var) -> Expr:
+        """How many rows half of the nearest cache holds that is large enough."""
+        *near, result = (ops.floor_divide(cache // 2, size) for cache in hardware.CACHE_BYTES)
+        for held, periods in reversed(list(zip(near, _PERIODS_IN_CACHE, strict=True))):
+            needed = 2 * periods * max(self.right.slope, 1)
+            result = ops.select(ops.less_equal(needed, held), held, result)
+        return result
+
+    def blocks(self, low: Expr, high: Expr, periods: Var, height: Var, cached: Var) -> list[n.Node]:
+        names, body = self.context.names, list[n.Node]()
+        # The outer bands reach past the rows, so that they leave no triangle there.
+        origin = self.let(body, "origin", low - self.left.after(height - 1))
+        extent = self.let(body, "extent", high + self.right.after(height - 1) - origin, 1)
+        width = self.let(body, "width", hardware.per_thread(extent), 1) if self.threaded else extent
+        stride = self.let(body, "front_rows", ops.floor_divide(cached, 2), 1)
+        block, phase, band = names.index("block"), names.index("phase"), names.index("band")
+        in_block: list[n.Node] = []
+        steps = self.let(in_block, "steps", ops.minimum(height, periods - block * height), 0)
+        time = self.next + block * height * self.period.length
+        if self.threaded:
+            count = ops.ceil_divide(extent, width) - phase
+            one = self.band(origin + (band + 1) * width, width, phase, stride, time, steps)
+            shared = n.Threads(ops.less(1, count))
+            bands = n.Map(band, ZERO, count, tuple(one), threads=shared, position=self.at)
+            in_block.append(self.for_each(phase, const(2), [bands]))
+        else:
+            in_block += self.band(origin + width, width, ZERO, stride, time, steps)
+        return [*body, self.for_each(block, ops.ceil_divide(periods, height), in_block)]
+
+    def band(
+        self, edge: Expr, width: Var, phase: Expr, stride: Var, time: Expr, steps: Var
+    ) -> list[n.Node]:
+        """The trapezoid that ends at an edge, or in the second phase the triangle around it."""
+        names, body, is_first = self.context.names, list[n.Node](), ops.equal(phase, 0)
+        edge = self.let(body, "edge", edge)
+        span = self.left.after(steps - 1) + self.right.after(steps - 1)
+        begin = self.let(body, "begin_row", ops.select(is_first, edge - width, edge))
+        end = self.let(body, "end_row", ops.select(is_first, edge, edge + span))
+        wall = self.let(body, "wall", ops.select(is_first, begin, begin - span))
+        front, step, in_front = names.index("front"), names.index("step"), list[n.Node]()
+        behind = self.let(in_front, "behind", begin + front * stride)
+        ahead = self.let(in_front, "ahead", ops.minimum(behind + stride, end))
+
+        clipped: dict[n.Node, n.Node] = {}
+        for stage, left, right in zip(self.stages, self.left.lags, self.right.lags, strict=True):
+            inset, lag = step * self.left.slope + left, step * self.right.slope + right
+            start = ops.maximum(behind - lag, wall + inset)
+            stop = ops.minimum(ahead - lag, edge + inset)
+            if sweep := stage.sweep:
+                start, stop = ops.maximum(start, sweep.start), ops.minimum(stop, sweep.stop)
+                clipped[sweep] = updated(sweep, start=start, stop=stop)
+            else:
+                here = [ops.less_equal(start, stage.position), ops.less(stage.position, stop)]
+                at = stage.node.position
+                clipped[stage.node] = n.Branch(ops.all_of(here), (stage.node,), position=at)
+        index = self.loop.index
+        now = names.variable(index.name, INT, index.range)
+        in_step = (
+            n.Assign(now, time + step * self.period.length, position=self.at),
+            *substitute((*self.scalars, *clipped.values()), {index: now}),
+        )
+        in_front.append(self.for_each(step, steps, in_step))
+        return [*body, self.for_each(front, ops.ceil_divide(end - begin, stride), in_front)]
