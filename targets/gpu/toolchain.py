@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import sys
 import warnings
 from abc import abstractmethod
@@ -75,6 +76,12 @@ class GpuPlatform(Platform):
 class Simulator(GpuPlatform):
     name, library_name = "sim", "docc_gpu_sim"
     simulated = True
+
+    def __init__(self, dialect: Dialect) -> None:
+        super().__init__(dialect)
+        for variable in ("DOCC_SIM_MEMORY", "DOCC_SIM_SEED"):  # The library reads them.
+            if not re.fullmatch("[0-9]{0,13}", text := os.environ.get(variable, "")):
+                raise ToolchainError(f"{variable} is {text!r}", "Set it to up to 13 digits.")
 
     def fingerprint(self) -> str:
         return f"sim {compiler.fingerprint()} {self.architecture} {self._debugs}"

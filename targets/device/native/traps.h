@@ -37,7 +37,7 @@ class Trap {
     // The earlier handler may pass the signal back to this one, which must then let it end the process.
     sigaction(signal, &before[signal], nullptr);
     before[signal] = {};
-    raise(signal);
+    if (details->si_code <= 0 || signal == SIGTRAP) raise(signal);  // A fault comes again by itself.
   }
 
   // A handler needs a stack of its own when a fiber has overflowed.

@@ -2,7 +2,9 @@
 
 import faulthandler
 import re
+import shutil
 import signal
+import sys
 
 import numpy as np
 import pytest
@@ -198,3 +200,26 @@ def test_a_fault_is_noticed_late_unless_debugging(faults, monkeypatch):
     line = int(re.search(r"\nin store, at faults.cpp:(\d+)$", str(prompt.value))[1])
     assert "DOCC_LAUNCH(store" in (NATIVE / "faults.cpp").read_text().splitlines()[line - 1]
     assert prompt.value.__notes__ == ["user.py:7"]
+
+
+def test_the_seed_decides_the_order(project):
+    script = f"""
+        import ctypes
+        x = (ctypes.c_double * 256)()
+        cases = ctypes.CDLL({str(built_cases("faults.cpp", "cuda", "sim").path)!r})
+        cases.ordered_blocks((ctypes.c_int64 * 2)(ctypes.addressof(x), 1), None)
+        print(list(x))
+    """
+    name = project.write("order.py", script)
+    first, again, other = (project.run(name, DOCC_SIM_SEED=seed).stdout for seed in "112")
+    assert first == again != other
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("compiler", ["clang++", "g++ -DDOCC_PORTABLE_FIBERS"])
+def test_it_is_as_strict_under_clang_and_with_portable_fibers(project, compiler):
+    if not shutil.which(compiler.split()[0]):
+        pytest.skip(f"needs {compiler}")
+    chosen = "cuda-sim and (faulty_kernel or outside or missing_barrier or bad_pointer)"
+    command = sys.executable, "-m", "pytest", "-p", "no:cacheprovider", __file__, "-k", chosen
+    assert " passed" in project.run(*command, CXX=compiler).stdout
