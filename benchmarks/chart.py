@@ -17,6 +17,7 @@ _MARKS: dict[str, dict[str, Any]] = {
     "numba-parallel": {"marker": "D", "color": "#56B4E9", "s": 22, "zorder": 3},
     "pythran": {"marker": "^", "color": "#009E73", "s": 34, "zorder": 3},
     "jax": {"marker": "v", "color": "#7F7F7F", "s": 34, "zorder": 3},
+    "cupy": {"marker": "P", "color": "#CC79A7", "s": 40, "zorder": 3},
 }
 
 

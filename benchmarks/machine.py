@@ -1,4 +1,4 @@
-"""This machine's limits, measured with NumPy alone so that they do not depend on docc."""
+"""This machine's limits, measured with NumPy or CuPy alone so that they do not depend on docc."""
 
 import os
 import platform
@@ -24,6 +24,22 @@ def core_count() -> int:
 def measure(size: str) -> Machine:
     length, side = _EXTENTS[size]
     return Machine(_processor(), core_count(), _bandwidth(length), _dgemm_peak(side))
+
+
+def measure_gpu(size: str) -> Machine:
+    import cupy
+
+    def best_seconds(action: Callable[[], object]) -> float:
+        return _best_seconds(lambda: (action(), cupy.cuda.runtime.deviceSynchronize()))
+
+    # Enough work that a launch's own time does not count.
+    length, side = (2 * extent for extent in _EXTENTS[size])
+    x, y = cupy.ones(length), cupy.ones(length)
+    bandwidth = 3 * x.nbytes / best_seconds(lambda: cupy.add(x, y, x))
+    a = cupy.ones((side, side))
+    peak = 2 * side**3 / best_seconds(lambda: a @ a)
+    device = cupy.cuda.runtime.getDeviceProperties(0)
+    return Machine(device["name"].decode(), device["multiProcessorCount"], bandwidth, peak)
 
 
 def _processor() -> str:

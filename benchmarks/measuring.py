@@ -32,13 +32,18 @@ def reference_file(name: str, setting: Setting) -> Path:
     return setting.folder / f"{name}.reference"
 
 
-def prepare_docc(target: str) -> None:
-    """Build what docc builds once for a machine, which is no part of a kernel's compile time."""
+def prepare_docc(target: str) -> str:
+    """Build what docc builds once for a machine, which is no part of a kernel's compile time.
+    Gives the reason if the target cannot run here."""
 
     def double(x: Any) -> Any:
         return 2 * x
 
-    docc.program(double, target=target)(np.ones(3))
+    try:
+        docc.program(double, target=target)(np.ones(3))
+    except (docc.CompileError, docc.DeviceError) as error:
+        return str(error)
+    return ""
 
 
 def build(name: str, system_name: str, setting: Setting) -> Measurement:
@@ -61,19 +66,21 @@ def measure(name: str, system_name: str, setting: Setting) -> Measurement:
     if found.error:
         refused = isinstance(found.error, system.refusals())
         return Measurement("refused" if refused else "failed", _summary(found.error))
+    found = Outcome(_fetched(found.result, system), None, _fetched(arguments, system))
     if system_name == "numpy":
         reference_file(name, setting).write_bytes(pickle.dumps(found))
     elif problem := first_difference(
         pickle.loads(reference_file(name, setting).read_bytes()), found, system
     ):
         return Measurement("wrong", problem)
-    del found
+    states = zip(arguments, found.arguments, inputs, strict=True)
+    changed = [(argument, old) for argument, new, old in states if not np.array_equal(new, old)]
+    del found, states
 
-    changed = [pair for pair in zip(arguments, inputs, strict=True) if not np.array_equal(*pair)]
     times = [] if system.compiles else [first_seconds]
     while len(times) < _MOST_CALLS and sum(times) < _BUDGET_SECONDS:
         for argument, original in changed:
-            argument[...] = original
+            system.restore(argument, original)
         if len(times) == (0 if system.compiles else 1):
             # The second call, as the first holds the compiler's memory and that of thread pools.
             seconds, growth = _observed_call(function, arguments)[1:]
@@ -88,6 +95,12 @@ def measure(name: str, system_name: str, setting: Setting) -> Measurement:
         compile_seconds=max(first_seconds - min(times), 0.0) if system.compiles else None,
         peak_bytes=None if growth is None else growth + sum(x.nbytes for x in _arrays(inputs)),
     )
+
+
+def _fetched(value: Any, system: System) -> Any:
+    if type(value) in (tuple, list):
+        return type(value)(_fetched(item, system) for item in value)
+    return system.fetch(value)
 
 
 def first_difference(wanted: Outcome, found: Outcome, system: System) -> str | None:

@@ -56,6 +56,8 @@ def _summary(results: Results) -> str:
         peers = [name for name in compilers if name != "docc"]
         if modes := [name for name in peers if name.startswith("numba")]:
             pairs.append(("docc over the better Numba mode", "docc", modes))
+        if "cupy" in peers:
+            pairs.append(("docc over CuPy", "docc", ["cupy"]))
         if peers:
             pairs.append(("docc over the best peer or NumPy", "docc", [*peers, "numpy"]))
     groups = [results.rows]

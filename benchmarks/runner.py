@@ -12,7 +12,7 @@ from benchmarks import machine, measuring
 from benchmarks.isolation import isolated
 from benchmarks.kernels import KERNELS
 from benchmarks.results import Measurement, Results
-from benchmarks.systems import SYSTEMS, Setting
+from benchmarks.systems import SYSTEMS, Setting, device_platform
 
 #: For the steps before the kernels, which a short `timeout` is not meant for.
 _SETUP_TIMEOUT = 300.0
@@ -27,22 +27,36 @@ def run(
     save: Callable[[Results], object],
 ) -> Results:
     """NumPy always runs, as the reference. `save` gets the results so far after each kernel."""
-    found = {name: SYSTEMS[name].version() for name in SYSTEMS if name in ("numpy", *systems)}
+    platform = device_platform(target)
+    found = {
+        name: system.version()
+        for name, system in SYSTEMS.items()
+        if name in ("numpy", *systems) and (platform or not system.needs_device)
+    }
     versions = {name: version for name, version in found.items() if version}
     notes = [
-        f"{name} is skipped, as it is not installed: pip install '.[peers]'"
+        f"{name} is skipped, as it is not installed: {SYSTEMS[name].install}"
         for name in found
         if name not in versions
     ]
+    measure_limits = machine.measure
+    if platform and platform.simulated:
+        notes.append("docc ran on a simulator, so its times say nothing of a device")
+    elif platform and "cupy" in versions:
+        measure_limits = machine.measure_gpu
+    elif platform:
+        notes.append("the limits are the host's, as measuring the device's takes CuPy")
     for note in notes:
         _progress(note)
 
     with tempfile.TemporaryDirectory(prefix="docc-benchmarks-") as folder:
         setting = Setting(size, target, Path(folder))
-        _progress("measuring the bandwidth and the dgemm peak")
-        limits = isolated(partial(machine.measure, size), setting.folder, _SETUP_TIMEOUT)
         if "docc" in versions:
-            isolated(partial(measuring.prepare_docc, target), setting.folder, _SETUP_TIMEOUT)
+            prepare = partial(measuring.prepare_docc, target)
+            if problem := isolated(prepare, setting.folder, _SETUP_TIMEOUT):
+                raise ValueError(problem)
+        _progress("measuring the bandwidth and the dgemm peak")
+        limits = isolated(partial(measure_limits, size), setting.folder, _SETUP_TIMEOUT)
         builds = {
             system: _build_all(kernels, system, setting, timeout)
             for system in versions

@@ -17,6 +17,8 @@ import numpy as np
 
 import docc
 from benchmarks.kernels import Kernel
+from docc import options, targets
+from docc.targets.device.platform import Platform
 
 Function = Callable[..., Any]
 
@@ -35,6 +37,10 @@ class Setting:
     folder: Path
 
 
+def device_platform(target: str) -> Platform | None:
+    return targets.platform(options.resolve({"target": target}))
+
+
 class System:
     """Plain NumPy, and the base of the compilers."""
 
@@ -43,6 +49,9 @@ class System:
     #: Whether types and dtypes must be NumPy's too, besides the values.
     exact = True
     builds_ahead = False
+    #: Whether it is a peer only for a target on a device.
+    needs_device = False
+    install = "pip install '.[peers]'"
 
     def version(self) -> str | None:
         """None when it is not installed."""
@@ -64,18 +73,42 @@ class System:
         """An argument in the form that the system works on. This is not timed."""
         return argument
 
+    def fetch(self, value: Any) -> Any:
+        """An argument or a result, on the host. Nor is this timed."""
+        return value
+
+    def restore(self, argument: Any, original: Any) -> None:
+        argument[...] = original
+
     def refusals(self) -> tuple[type[Exception], ...]:
         return (RefusalError,)
 
 
 class Docc(System):
     compiles = True
+    #: On a device, the arrays are there before the clock starts.
+    worker: docc.Worker | None = None
 
     def version(self) -> str:
         return docc.__version__
 
     def load(self, kernel: Kernel, setting: Setting) -> Function:
+        on_device = device_platform(setting.target)
+        self.worker = docc.Worker(setting.target).init() if on_device else None
         return docc.program(kernel.function, target=setting.target)
+
+    def place(self, argument: Any) -> Any:
+        if self.worker and isinstance(argument, np.ndarray):
+            return self.worker.to_device(argument)
+        return argument
+
+    def fetch(self, value: Any) -> Any:
+        if self.worker and isinstance(value, docc.DeviceArray):
+            return self.worker.to_host(value)
+        return value
+
+    def restore(self, argument: Any, original: Any) -> None:
+        (self.worker.copy if self.worker else np.copyto)(argument, original)
 
     def refusals(self) -> tuple[type[Exception], ...]:
         return (docc.CompileError,)
@@ -158,6 +191,49 @@ class Jax(Peer):
         return argument
 
 
+class Cupy(Peer):
+    package = "cupy"
+    needs_device = True
+    install = "pip install cupy-cuda13x, or the build for your toolkit"
+
+    def version(self) -> str | None:
+        """Its distributions are named after the toolkit."""
+        if importlib.util.find_spec(self.package) is None:
+            return None
+        return str(importlib.import_module(self.package).__version__)
+
+    def applies_to(self, kernel: Kernel) -> bool:
+        return kernel.style == "array"  # A loop would launch a kernel for each element.
+
+    def load(self, kernel: Kernel, setting: Setting) -> Function:
+        import cupy
+
+        function = _rebound(kernel, cupy, lambda f: f)
+
+        def finished(*values: Any) -> Any:
+            result = function(*values)
+            cupy.cuda.runtime.deviceSynchronize()
+            return result
+
+        return finished
+
+    def place(self, argument: Any) -> Any:
+        import cupy
+
+        return cupy.asarray(argument) if isinstance(argument, np.ndarray) else argument
+
+    def fetch(self, value: Any) -> Any:
+        import cupy
+
+        return cupy.asnumpy(value) if isinstance(value, cupy.ndarray) else value
+
+    def restore(self, argument: Any, original: Any) -> None:
+        import cupy
+
+        argument[...] = cupy.asarray(original)
+        cupy.cuda.runtime.deviceSynchronize()
+
+
 SYSTEMS: dict[str, System] = {
     "numpy": System(),
     "docc": Docc(),
@@ -165,6 +241,7 @@ SYSTEMS: dict[str, System] = {
     "numba-parallel": Numba(parallel=True),
     "pythran": Pythran(),
     "jax": Jax(),
+    "cupy": Cupy(),
 }
 
 
