@@ -89,7 +89,7 @@ def until_settled(u, steps):
     new, count = np.zeros_like(u), 0
     while count < steps:
         new[1:-1, :] = (u[2:, :] + u[:-2, :]) // 2
-        count += 1 + int(new[1, 0] == 0)
+        count += 1 + int(u[1, 0] == 0)
         u[:] = new
     return count
 
