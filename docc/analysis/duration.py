@@ -20,7 +20,7 @@ LITTLE = 1 << 16
 #: What a host call counts as. Python looks for signals itself while it runs one.
 HOST_CALL = 1 << 12
 _MOST_PER_ELEMENT = 512
-_LARGEST_ESTIMATE = 150
+_LARGEST_ESTIMATE = 32
 _DEEPEST_SWEEP = 4
 _LAZY = ("select", "and", "or")
 
@@ -88,7 +88,7 @@ class Durations:
             places = loop.start, ops.floor_divide(loop.start + loop.stop, 2), loop.stop - loop.step
             first, middle, last = (ops.substitute(each, {loop.index: place}) for place in places)
             each = ops.maximum(ops.maximum(first, last), middle)
-        return each + 1
+        return each + 1 if each.size <= _LARGEST_ESTIMATE else None
 
     def is_little(self, node: n.Node) -> bool:
         total = self.work(node)

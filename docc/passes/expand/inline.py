@@ -18,6 +18,7 @@ from docc.sdfg.types import Array
 _LARGEST_RESULT = 600
 #: The cost of storing an element of a temporary array and loading it again.
 _ROUND_TRIP_COST = 12
+_MOST_PREDICATED = 6
 
 
 def inline_producers(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
@@ -100,11 +101,23 @@ class _Inliner:
             return False
         if all(_is_free(element_of(producer, load)) for _, load in uses):
             return True
+        if self._is_selection(producer, consumers):
+            return True
         if len(consumers) == 1 and all(_reads_once(*use) for use in uses):
             # A stencil reads each element several times, and would compute it as often.
             before = _cost(consumers[0]) + expression_cost(producer.value) + _ROUND_TRIP_COST
             return len(uses) == 1 or _cost(_inlined(producer, consumers[0])) <= before
         return len(uses) == 1 and self._folds_into(producer.value, consumers[0])
+
+    def _is_selection(self, producer: n.Elementwise, consumers: list[n.Node]) -> bool:
+        """Whether `a[mask]` is only reduced, so that each reduction can take the mask instead."""
+        masks = (node for node in self.nodes.values() if isinstance(node, n.Nonzero))
+        return (
+            len(consumers) <= _MOST_PREDICATED
+            and all(isinstance(node, n.Reduce) and not node.axes for node in consumers)
+            and expression_cost(producer.value) <= _ROUND_TRIP_COST
+            and any(not names_in(producer.value).isdisjoint(mask.coordinates) for mask in masks)
+        )
 
     def _accepts(self, consumer: n.Node, producer: n.Elementwise) -> bool:
         if producer.target.array in effects(consumer).changes:

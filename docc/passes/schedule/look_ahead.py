@@ -134,9 +134,12 @@ def _blocked(loop: n.Loop, found: _Sum, context: Context) -> n.Loop:
     looks_ahead = ops.all_of([ops.less(0, block), ops.less(*earlier)])
     taken = updated(statement, value=ops.cast(Load(ahead, [loop.index - lowest]), type))
     rest = found.over(loop, ops.select(looks_ahead, split, found.fixed), found.moving)
+    most = size + _SCATTERED_BLOCK  # It never has more terms; this tells the later passes so.
+    term = names.variable("term", INT, (0, most))
+    add = updated(statement, value=ops.substitute(found.value, {found.index: rest[0] + term}))
     replacement = (
         n.Branch(looks_ahead, (taken,), position=at),
-        n.Loop(found.index, *rest, (updated(statement, value=found.value),), position=at),
+        n.Loop(term, ZERO, ops.minimum(rest[1] - rest[0], most), (add,), position=at),
     )
     body = tuple(x for node in loop.body for x in (replacement if node is found.node else [node]))
     later_of = ops.maximum if loop.step is ONE else ops.minimum

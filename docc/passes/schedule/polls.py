@@ -25,8 +25,8 @@ _BUDGET = 1 << 22
 #: Nobody waits noticeably for a map that does less.
 _LONG = _BUDGET * 16
 _FEW_TRIPS = 256
-#: The most trips of the loop that takes what is left after unrolling.
-_LEFT_OVER = 8
+#: Limits to try for the loop that takes what is left after unrolling or vectorising.
+_LEFT_OVER = (8, 64)
 
 
 def place_polls(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
@@ -50,8 +50,8 @@ def _trip_limits(body: n.Body, facts: Facts) -> Iterator[tuple[Var, int | None]]
             if count.range[1] <= _FEW_TRIPS:
                 yield node.index, max(int(count.range[1]), 0)
             else:
-                is_rest = facts.proves(ops.less_equal(count, _LEFT_OVER))
-                yield node.index, _LEFT_OVER if is_rest else None
+                limits = (most for most in _LEFT_OVER if facts.proves(ops.less_equal(count, most)))
+                yield node.index, next(limits, None)
         for inner, known in zip(bodies(node), facts_inside(node, facts), strict=True):
             yield from _trip_limits(inner, known)
 

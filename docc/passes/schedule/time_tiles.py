@@ -122,7 +122,9 @@ def _tiled(loop: n.Node, threaded: bool, context: Context) -> n.Body | None:
             stages += found
     # The scalars move ahead of the stages, so each must have one value.
     once = len(body_effects(scalars).writes) == len(scalars)
-    if not once or not any(stage.sweep for stage in stages):
+    long = any(stage.sweep and not isinstance(trip_count(stage.sweep), Const) for stage in stages)
+    # Where no row needs another, the map has been lifted out of the loop if that pays.
+    if not once or not long or not any(_Edge.of(stages, side).slope for side in (-1, 1)):
         return None
     context.did(loop, "runs several steps at a time on bands of rows, when there is enough work")
     return _Tiling(loop, period, scalars, stages, threaded, context).code()

@@ -114,3 +114,11 @@ def test_only_an_invariant_reduction_leaves_its_loop():
     [loop] = [node for node in result.top_level(n.Loop, EXPANDED) if not isinstance(node, n.Map)]
     assert len(result.top_level(n.Map, EXPANDED)) == 1
     assert any(isinstance(node, n.Map) and node.reductions for node in loop.body)
+
+
+def test_a_selection_that_is_reduced_several_times_is_not_packed():
+    def f(x):
+        kept = x[x > 0.3]
+        return kept.mean(), kept.std(), kept.max()
+
+    assert not Optimised(f, np.linspace(0, 1, 99)).nodes(n.Nonzero, "py2.expanded")
