@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from docc.errors import suggestion
 from docc.options import Options
 from docc.targets.cpu import CpuTarget
+from docc.targets.gpu import GpuTarget
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -43,6 +44,9 @@ _TARGETS: dict[str, Target] = {
     "openmp": CpuTarget(optimises=True, threads=True),
     "sequential": CpuTarget(optimises=True, threads=False),
     "none": CpuTarget(optimises=False, threads=False),
+    "cuda": GpuTarget("cuda"),
+    "rocm": GpuTarget("rocm"),
+    "hip": GpuTarget("rocm"),
 }
 
 

@@ -50,10 +50,8 @@ def report_host_work(body: n.Body, reasons: Mapping[n.Node, str], context: Conte
                     yield node, f"the loop runs on the host: {_respelt(reason, node)}"
             else:
                 if node in reasons and not any(isinstance(x, n.MatMul) for x in walk((node,))):
-                    yield (
-                        node,
-                        f"the loop launches kernels in each iteration: {_respelt(reasons[node], node)}",
-                    )
+                    reason = _respelt(reasons[node], node)
+                    yield node, f"the loop launches kernels in each iteration: {reason}"
                 for inner, known in zip(bodies(node), facts_inside(node, facts), strict=True):
                     yield from visit(inner, known)
 

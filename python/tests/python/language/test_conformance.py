@@ -1,9 +1,5 @@
 """Every function of `support/cases`, compiled against CPython."""
 
-import ast
-import importlib
-import inspect
-import pkgutil
 import sys
 
 import numpy as np
@@ -13,12 +9,7 @@ import docc
 from docc.tools.comparison import Outcome, outcome_differences
 from support import cases
 
-CASES = {
-    f"{module.name}.{name}": value
-    for module in pkgutil.iter_modules(cases.__path__)
-    for name, value in vars(importlib.import_module(f"{cases.__name__}.{module.name}")).items()
-    if hasattr(value, "make_args")
-}
+CASES = cases.all_cases()
 TARGETS = ["openmp", *(pytest.param(t, marks=pytest.mark.slow) for t in ("sequential", "none"))]
 
 
@@ -36,9 +27,7 @@ def files_run_by(function, arguments):
 @pytest.mark.parametrize("name", CASES)
 def test_case(name, target):
     function = CASES[name]
-    nodes = ast.walk(ast.parse(inspect.getsource(function)))
-    asserts = any(isinstance(node, ast.Assert) for node in nodes)
-    program = docc.program(target=target, debug=asserts or None)(function)
+    program = docc.program(target=target, debug=cases.asserts(function) or None)(function)
 
     def arguments(seed):
         return function.make_args(np.random.default_rng(seed))

@@ -18,15 +18,20 @@ _MOST_VALUES = 60_000
 _EXACT = {4: (4, 2**14), 8: (256, 2**30)}
 #: With these, small arrays are shared among threads and cut into several tiles.
 _TINY_SIZES = {
-    "schedule.threads.THREAD_THRESHOLD": 8,
-    "schedule.threads._WORK_PER_COPIED_ELEMENT": 1,
-    "schedule.hardware.CACHE_BYTES": (128, 1024, 4096),
-    "schedule.chains._FEWEST_BYTES": 8,
-    "schedule.look_ahead._ADJACENT_BLOCK": 4,
-    "normalize.distribute._STRIP": 4,
-    "schedule.sink_maps._ADJACENT_TILE": 16,
-    "normalize.products._RECTANGLE_ROWS": 8,
-    "normalize.products._TRIANGLE_ROWS": 4,
+    "passes.schedule.threads.THREAD_THRESHOLD": 8,
+    "passes.schedule.threads._WORK_PER_COPIED_ELEMENT": 1,
+    "passes.schedule.hardware.CACHE_BYTES": (128, 1024, 4096),
+    "passes.schedule.chains._FEWEST_BYTES": 8,
+    "passes.schedule.look_ahead._ADJACENT_BLOCK": 4,
+    "passes.normalize.distribute._STRIP": 4,
+    "passes.schedule.sink_maps._ADJACENT_TILE": 16,
+    "passes.normalize.products._RECTANGLE_ROWS": 8,
+    "passes.normalize.products._TRIANGLE_ROWS": 4,
+    "targets.gpu.kernels.FEWEST_FOR_A_WARP": 2,
+    "targets.gpu.kernels._FAIRLY_WIDE": 6,
+    "targets.gpu.columns._FEWEST_ROWS_EACH": 2,
+    "targets.gpu.scans._SMALLEST_CHUNK": 3,
+    "targets.gpu.versions._ROW_PER_LAUNCH": 3.0,
 }
 
 
@@ -96,7 +101,7 @@ def problem_of(program, target):
     compiled = docc.program(target=target)(function)
     with contextlib.ExitStack() as patches:
         for name, value in _TINY_SIZES.items() if program.threaded else ():
-            patches.enter_context(mock.patch(f"docc.passes.{name}", value))
+            patches.enter_context(mock.patch(f"docc.{name}", value))
         for call in program.calls:
             wanted, found = (_outcome(f, program, call) for f in (function, compiled))
             if isinstance(found.error, docc.CompileError):
