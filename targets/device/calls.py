@@ -88,13 +88,15 @@ class _Loan:
 
     def __init__(self, values: Sequence[Any], platform: Platform) -> None:
         self.platform, self.values = platform, tuple(values)
+        #: These keep the memory, should another thread free it during the call.
+        self.keepers: list[object] = []
         self._others: list[Any] = []
         self._lent: dict[int, tuple[Any, DeviceArray]] = {}
         _mapped(self.values, self._note, _DEEPEST_ARGUMENT)
         self.arrays = [array for _, array in self._lent.values()]
         if not self.arrays:
             return
-        self._keepers = [array._memory.keeper() for array in self.arrays]
+        self.keepers += [array._memory.keeper() for array in self.arrays]
         self._shadows = list(map(Shadow, _merged(array._layout.span() for array in self.arrays)))
         self._stretches: list[_Stretch] = []
         stand_ins = {key: self._stand_in(array) for key, (_, array) in self._lent.items()}
@@ -239,4 +241,5 @@ class DeviceCalls:
                 result = loan.result(result, left, runtime, device)
             return result
         finally:
+            loan.keepers.clear()  # A traceback would keep them.
             report(Run(*(now - then for now, then in zip(_counters(thread), before, strict=True))))
