@@ -12,6 +12,7 @@ import docc
 from docc.errors import DeviceError, ToolchainError
 from docc.options import Options
 from docc.runtime import cache
+from docc.targets.ascend import toolchain as npu
 from docc.targets.gpu import toolchain
 from docc.targets.gpu.dialects import CUDA, HIP
 
@@ -78,7 +79,10 @@ class Cases:
     """A file of `native/`, built. Each CASE in it is a method, on arrays and integers."""
 
     def __init__(self, name, target, platform):
-        self.platform = gpu_platform(target, platform)
+        on_npu = target == "ascend"
+        self.platform = npu.named_platform(platform) if on_npu else gpu_platform(target, platform)
+        if self.platform.simulated:
+            self.platform.runtime()  # which chooses an NPU's chip
         self.folder = Path(tempfile.mkdtemp(dir=cache.shared_folder()))
         self.path = self.folder / "cases.so"
         for file in (name, "cases.h"):

@@ -45,6 +45,12 @@ static int report(vendor::Failure failure) {
   return failure.out_of_memory ? DOCC_DEVICE_OUT_OF_MEMORY : DOCC_DEVICE_FAILED;
 }
 
+// Eight sizes to each power of two, so that a buffer serves requests within an eighth of it.
+inline size_t rounded_size(size_t bytes) {
+  const size_t step = std::max<size_t>(512, size_t(1) << (63 - __builtin_clzll(bytes | 1)) >> 3);
+  return std::max<size_t>(1, (bytes + step - 1) / step) * step;
+}
+
 // All work is on one stream, so an idle buffer can be handed out while kernels still use it.
 class Pool {
   struct Shelf {

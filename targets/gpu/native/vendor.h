@@ -67,11 +67,7 @@ Failure copy_rows(void* to, size_t to_pitch, const void* from, size_t from_pitch
 size_t size_class(size_t bytes) { return bytes; }
 void set_idle(void* memory, bool idle) { sim::set_idle(memory, idle); }
 #else
-// Eight sizes to each power of two, so that a buffer serves requests within an eighth of it.
-size_t size_class(size_t bytes) {
-  const size_t step = std::max<size_t>(512, size_t(1) << (63 - __builtin_clzll(bytes | 1)) >> 3);
-  return std::max<size_t>(1, (bytes + step - 1) / step) * step;
-}
+size_t size_class(size_t bytes) { return library::rounded_size(bytes); }
 void set_idle(void*, bool) {}
 #endif
 

@@ -1,9 +1,13 @@
 // CASE(name) { ... } exports a body that runs as a program's does. `words` are its arguments.
 #pragma once
+#ifdef DOCC_NPU_ARCH
+#include <docc/ascend/runtime.h>
+#else
 #include <docc/gpu/runtime.h>
+namespace gpu = docc::gpu;
+#endif
 
 using namespace docc::device;
-namespace gpu = docc::gpu;
 
 #define CASE(name)                                                                            \
   static void run_##name(const int64_t* words);                                               \

@@ -1,0 +1,1 @@
+"""The target `ascend`: Ascend C for Huawei's NPUs."""

@@ -1,0 +1,2 @@
+// The runtime library of real NPUs, built once for each cache.
+#include "vendor.h"
