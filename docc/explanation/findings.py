@@ -14,10 +14,11 @@ from docc.explanation.wording import SourceWords
 from docc.frontend.notes import Dropped, Typed
 from docc.runtime.specs import ArraySpec, ConstantSpec
 from docc.sdfg import nodes as n
+from docc.sdfg.device import BLOCK_SIZE, Atomic, Launch
 from docc.sdfg.effects import views_of
 from docc.sdfg.expr import FALSE, Const, product
 from docc.sdfg.names import stem_of
-from docc.sdfg.traverse import walk
+from docc.sdfg.traverse import bodies, walk
 from docc.sdfg.types import Array
 
 #: The passes whose remarks are not shown, as the SDFG says whether their work has lasted.
@@ -28,6 +29,7 @@ _SEEN_IN_THE_SDFG = {
 }
 _ABOUT_ONE_OPERATION = {"share_arrays", "hoist_reductions"}
 _LAYOUTS = {"rows": "with gaps between rows", "strided": "strided", "packed": "misaligned"}
+_TEAMS = {1: "a thread", BLOCK_SIZE: "a block"}
 #: The results of the chunks of a reduction, which are no more than a few numbers.
 _CHUNK_RESULTS = "partials"
 
@@ -117,12 +119,38 @@ class Findings:
         return ", repeatedly" if placed.loops else ""
 
     def _routines(self) -> Iterator[Finding]:
+        launched = {p.node.body[0] for p in self.trace.after if isinstance(p.node, Launch)}
+        reached = set(self._launches(self.trace.final.body))
         for placed in self.trace.after:
             node = placed.node
-            if isinstance(node, n.MatMul):
+            if isinstance(node, Launch):
+                if node in reached:
+                    yield node.position, self._kernel(node) + self._repeatedly(placed)
+            elif isinstance(node, n.MatMul) and node not in launched:
                 yield node.position, f"matrix product by BLAS{self._repeatedly(placed)}"
             elif isinstance(node, n.Call) and not self.words.is_raise_statement(node.position):
                 yield node.position, self.words.call(node) + self._repeatedly(placed)
+
+    def _launches(self, body: n.Body) -> Iterator[Launch]:
+        """Those that these arguments may reach."""
+        for node in body:
+            arms = bodies(node)
+            if isinstance(node, Launch):
+                yield node
+            elif isinstance(node, n.Branch):
+                if isinstance(test := self.actuals.value(node.condition), Const):
+                    arms = (node.then if test.value else node.otherwise,)
+            for arm in arms:
+                yield from self._launches(arm)
+
+    def _kernel(self, launch: Launch) -> str:
+        if not launch.depth:
+            return "matrix product on the device"
+        lanes = self.actuals.value(launch.lanes)
+        team = _TEAMS.get(lanes.value, "a warp") if isinstance(lanes, Const) else "a team"
+        notes = [f"kernel with {team} for each iteration"]
+        notes += ["atomic updates"] * any(isinstance(x, Atomic) for x in walk(launch.body))
+        return ", ".join(notes)
 
     def _results(self) -> set[Array]:
         results: set[Array] = set()

@@ -12,8 +12,8 @@ from docc.sdfg.expr import ONE, Expr, Var
 from docc.sdfg.nodes import Assign, Block, Loop, Map, Node, Reduction
 from docc.sdfg.types import Array
 
-#: What follows a transfer. It "overwrites" if it writes each element without reading it first.
-USES = ("reads", "updates", "overwrites", "returns")
+#: The lanes of the largest team.
+BLOCK_SIZE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +23,7 @@ class Transfer(Node):
 
     array: Array
     to_device: bool
+    #: What follows: it "reads", "updates", "returns", or "overwrites" each element unread.
     use: str
     first: tuple[Expr, ...] = ()
     last: tuple[Expr, ...] = ()

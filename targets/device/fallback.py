@@ -10,7 +10,7 @@ from docc.passes.base import Context, Remark, facts_inside
 from docc.sdfg import nodes as n
 from docc.sdfg.device import Launch
 from docc.sdfg.effects import effects, views_of
-from docc.sdfg.expr import Expr, product
+from docc.sdfg.expr import Expr, Var, product
 from docc.sdfg.names import stem_of
 from docc.sdfg.traverse import bodies, walk
 from docc.sdfg.types import Array
@@ -34,23 +34,24 @@ def _is_heavy(node: n.Node) -> bool:
     )
 
 
-def report_host_work(body: n.Body, reasons: Mapping[n.Node, str], context: Context) -> None:
+def report_host_work(body: n.Body, reasons: Mapping[Var, str], context: Context) -> None:
     """Remark on the heavy work outside the launches of a body, which is the context's but for
-    those. `reasons` has why the target refused each map."""
+    those. `reasons` has why the target refused each map, under its index."""
 
     def visit(part: n.Body, facts: Facts) -> Iterator[tuple[n.Node, str]]:
         for node in part:
             if isinstance(node, Launch) or (isinstance(node, n.Loop) and node.cold):
                 continue
+            refusal = reasons.get(node.index) if isinstance(node, n.Map) else None
             if isinstance(node, n.Call):
                 yield from _heavy_call(node)
             elif isinstance(node, n.Loop | n.While) and not has_launch(node):
                 if _is_heavy(node):
-                    reason = reasons.get(node) or _reason(node, facts, context)
+                    reason = refusal or _reason(node, facts, context)
                     yield node, f"the loop runs on the host: {_respelt(reason, node)}"
             else:
-                if node in reasons and not any(isinstance(x, n.MatMul) for x in walk((node,))):
-                    reason = _respelt(reasons[node], node)
+                if refusal and not any(isinstance(x, n.MatMul) for x in walk((node,))):
+                    reason = _respelt(refusal, node)
                     yield node, f"the loop launches kernels in each iteration: {reason}"
                 for inner, known in zip(bodies(node), facts_inside(node, facts), strict=True):
                     yield from visit(inner, known)

@@ -94,12 +94,16 @@ def fills_box(touched: Sequence[Access], node: n.Node) -> bool:
     store, done = touched[0], effects(node)
     if not store.writes or store.combine or store.conditions or store.subscripts is None:
         return False
-    if done.may_leave or any(isinstance(x, n.While | n.Exit | n.MatMul) for x in walk((node,))):
+    if done.may_leave or any(isinstance(x, n.While | n.Exit) for x in walk((node,))):
         return False
     same = store.subscripts, store.ranges
     if any((access.subscripts, access.ranges) != same for access in touched):
         return False
     indices = {index for index, start, stop, step in store.ranges if stop - start is not step}
+    for product in (x for x in walk((node,)) if isinstance(x, n.MatMul)):
+        if product.accumulate:
+            return False
+        indices = {axis.index for axis in product.target.axes}  # An empty sum is stored too.
     if any(indices & (start.variables | stop.variables) for _, start, stop, _ in store.ranges):
         return False
     used: list[Var] = []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from docc.codegen.expressions import _ATOM, Expressions, Text
@@ -114,7 +114,7 @@ class KernelStatements(Statements):
                 self.line(f"{totals}.conclude({offset}, {start}, {combine});")
 
     @contextmanager
-    def closure(self, call: str, loops: list[n.Map] | list[n.Loop]) -> Iterator[None]:
+    def closure(self, call: str, loops: Sequence[n.Loop]) -> Iterator[None]:
         """The body of some loops, as the last argument of a call."""
         outer = self.breaks, self.continues
         self.breaks = self.continues = frozenset()
@@ -134,7 +134,8 @@ class KernelStatements(Statements):
         return f"[]({declared}) -> {type_name(type)} {{ return {value}; }}"
 
     def atomic_combiner(self, combine: str, type: ScalarType) -> str:
-        return "docc::gpu::Add()" if combine == "add" else self.combiner(combine, type)
+        is_native = combine == "add" and type.size >= 4
+        return "docc::gpu::Add()" if is_native else self.combiner(combine, type)
 
     def node(self, node: n.Node, ending: frozenset[str]) -> None:
         team = self.team

@@ -7,6 +7,7 @@ is a thread, a warp or a block.
 
 import itertools
 from collections.abc import Iterator
+from functools import partial
 
 from docc.analysis.accesses import accesses
 from docc.analysis.aliasing import is_dense
@@ -15,7 +16,7 @@ from docc.passes.base import Context, with_body
 from docc.passes.loops import is_innermost, rebuild_nest
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
-from docc.sdfg.device import Atomic, Launch
+from docc.sdfg.device import BLOCK_SIZE, Atomic, Launch
 from docc.sdfg.effects import body_effects, effects, names_in
 from docc.sdfg.expr import ONE, ZERO, Expr, Load, Var, const, product
 from docc.sdfg.traverse import bodies, map_bodies, rewrite_nodes, updated, walk
@@ -26,7 +27,7 @@ from docc.targets.device.transfers import has_launch
 from docc.targets.gpu.limits import obstacle, statement_obstacle
 from docc.targets.gpu.teams import FEWEST_FOR_A_WARP, Teamwork, for_one_thread, is_short, unrolling
 
-WARP, BLOCK = const(32), const(256)
+WARP, BLOCK = const(32), const(BLOCK_SIZE)
 #: The points that keep a device busy with a thread each, and with a warp each.
 _MANY_THREADS, _MANY_WARPS = 16384, 1024
 #: The widths from which a block is better than a warp: always, and where warps are too few.
@@ -36,21 +37,22 @@ _SCRATCH_OF_A_WARP = 4096
 #: What stands in for a trip count that depends on data.
 _GUESSED_WIDTH = 32
 _FAR = 8
+#: A launch takes long whatever its work, so a loop of them looks for Ctrl-C every 64 iterations.
+_POLL_OF_LAUNCHES = n.Poll("iteration", const(1 << 16))
 
 
 def form_kernels(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
-    reasons: dict[n.Node, str] = {}
+    reasons: dict[Var, str] = {}
 
     def offloaded(loop: n.Map, around: tuple[n.Node, ...]) -> Launch | None:
         if reason := obstacle(loop, context.scopes.private[loop]) or _too_small(loop, around):
             context.declined(loop, f"the map is not a kernel: {reason}")
-            reasons[loop] = reason
-        return None if reason else _launch(loop, context)
+            reasons[loop.index] = reason
+        return None if reason else as_kernel(loop, context)
 
     def visit(body: n.Body, around: tuple[n.Node, ...]) -> Iterator[n.Node]:
         for node in body:
             if isinstance(node, n.MatMul):
-                context.did(node, "the matrix product is a kernel")
                 yield Launch((node,), position=node.position)
             elif isinstance(node, n.Loop) and node.cold:
                 yield node
@@ -58,7 +60,9 @@ def form_kernels(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
                 yield launch
             else:
                 inner = (*around, node) if isinstance(node, n.Loop | n.While) else around
-                yield map_bodies(node, lambda part, inner=inner: visit(part, inner))  # type: ignore[misc]
+                node = map_bodies(node, partial(visit, around=inner))
+                launches = isinstance(node, n.Loop | n.While) and has_launch(node)
+                yield updated(node, poll=_POLL_OF_LAUNCHES) if launches else node
 
     if context.origin is None:  # A recursive helper runs on the host.
         return sdfg
@@ -80,7 +84,6 @@ def _lone_elements(body: n.Body, context: Context) -> Iterator[n.Node]:
         nodes = tuple(run)
         if stores:
             at = nodes[0].position
-            context.did(nodes[0], "is a kernel of one thread")
             yield Launch(
                 (n.Map(context.names.index(), ZERO, ONE, nodes, position=at),), 1, position=at
             )
@@ -88,7 +91,7 @@ def _lone_elements(body: n.Body, context: Context) -> Iterator[n.Node]:
             yield from nodes
 
 
-def _launch(loop: n.Map, context: Context) -> Launch | None:
+def as_kernel(loop: n.Map, context: Context) -> Launch | None:
     nest, body = grid_and_body(loop, context)
     if all(is_short(level) for level in nest) and any(
         isinstance(node, n.Map) and not is_short(node) for node in walk(body)
@@ -100,10 +103,8 @@ def _launch(loop: n.Map, context: Context) -> Launch | None:
     if any(teamwork.spread_loops(body)):
         lanes = _team_size(nest, body, teamwork)
         body, unroll = teamwork.shared_out(body), 1
-        context.did(loop, "is a kernel, with a thread, a warp or a block for each iteration")
     else:
         lanes, body, unroll = ONE, for_one_thread(body), unrolling(body)
-        context.did(loop, "is a kernel, with a thread for each iteration")
     binned = _binned(teamwork.atomic, context)
     return Launch(
         rewrite_nodes((rebuild_nest(nest, body),), lambda node: _in_kernel(node, teamwork.atomic)),
@@ -129,16 +130,14 @@ def _too_small(loop: n.Map, around: tuple[n.Node, ...]) -> str | None:
 
 def grid_and_body(loop: n.Map, context: Context) -> tuple[list[n.Map], n.Body]:
     """The maps that form the grid, and the body for each of its points."""
-    nest, body = [loop], loop.body
+    nest, body, private = [loop], loop.body, context.scopes.private.get(loop, frozenset())
     while body and isinstance(inner := body[-1], n.Map):
         scalars, done = body[:-1], effects(inner)
         varying = effects(loop).changes | {level.index for level in nest}
         if not all(isinstance(x, n.Assign) and isinstance(x.target, Var) for x in scalars):
             break
         before = body_effects(scalars)
-        is_plain = before.writes <= context.scopes.private[loop] and not context.aliasing.disturbs(
-            done, before.mentions
-        )
+        is_plain = before.writes <= private and not context.aliasing.disturbs(done, before.mentions)
         is_rectangle = not (inner.start.loads or inner.stop.loads) and varying.isdisjoint(
             names_in(inner.start) | names_in(inner.stop)
         )

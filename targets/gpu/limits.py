@@ -18,9 +18,7 @@ _IN_KERNELS = (n.Assign, n.Allocate, n.Free, n.Loop, n.While, n.Branch, n.Block,
 
 def has_atomic(array: Array, combine: str) -> bool:
     """Whether threads can accumulate into an array's elements at the same time."""
-    return not array.packed and (
-        combine == "add" if array.type.kind == "c" else array.type.size >= 4
-    )
+    return not array.packed and (combine == "add" or array.type.kind != "c")
 
 
 def obstacle(loop: n.Map, private: Collection[Name]) -> str | None:

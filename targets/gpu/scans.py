@@ -11,13 +11,31 @@ from docc.sdfg.device import Scan
 from docc.sdfg.effects import body_effects, effects, names_in
 from docc.sdfg.expr import ONE, ZERO, Expr, Load, Var, product
 from docc.sdfg.traverse import rewrite_nodes, substitute, updated, walk
-from docc.sdfg.types import BOOL, FLOAT16, INT, INT64
+from docc.sdfg.types import BOOL, FLOAT16, INT, INT64, Array
 from docc.targets.gpu.limits import statement_obstacle
 from docc.targets.gpu.teams import is_short
 
 #: Each chunk adds up the totals of those before it, so there must not be many.
 _MOST_CHUNKS = 2048
 _SMALLEST_CHUNK = 2048
+
+
+class Chunks:
+    """A loop's range in parts, each for one block."""
+
+    def __init__(self, loop: n.Loop, context: Context) -> None:
+        self.loop, self.size = loop, context.names.index("chunk_size")
+        self.count = context.names.variable("chunks", INT, (0, _MOST_CHUNKS))
+        trips = ops.maximum(loop.stop - loop.start, 0)
+        wanted = ops.maximum(ops.ceil_divide(trips, _MOST_CHUNKS), _SMALLEST_CHUNK)
+        self.definitions = (
+            n.Assign(self.size, wanted, position=loop.position),
+            n.Assign(self.count, ops.ceil_divide(trips, self.size), position=loop.position),
+        )
+
+    def bounds(self, chunk: Var) -> tuple[Expr, Expr]:
+        begin = self.loop.start + chunk * self.size
+        return begin, ops.minimum(begin + self.size, self.loop.stop)
 
 
 def nonzero_to_scans(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
@@ -80,6 +98,8 @@ def _as_scan(loop: n.Loop, facts: Facts, context: Context) -> Scan | None:
     private, done, nodes = context.scopes.private[loop], effects(loop), list(walk(loop.body))
     if not all(isinstance(x, n.Assign | n.Branch) and not statement_obstacle(x) for x in nodes):
         return None
+    if not any(isinstance(name, Array) for name in done.writes):
+        return None
     lasting = [name for name in done.writes - private if isinstance(name, Var)]
     steps = [x for x in nodes if isinstance(x, n.Assign) and x.target in lasting]
     # NumPy rounds a float16 total at each step, which soon stops it from growing.
@@ -111,13 +131,8 @@ def _as_scan(loop: n.Loop, facts: Facts, context: Context) -> Scan | None:
 def _in_chunks(scan: Scan, lasts: bool, context: Context) -> n.Body:
     """One map finds the total of each chunk, and a second scans each from the totals before it."""
     names, at, type, combine = context.names, scan.position, scan.carried.type, scan.combine
-    trips = ops.maximum(scan.stop - scan.start, 0)
-    size, count = names.index("chunk_size"), names.index("chunks")
-    totals = names.array("totals", type.strong, [0])
-
-    def part(chunk: Var) -> tuple[Expr, Expr]:
-        begin = scan.start + chunk * size
-        return begin, ops.minimum(begin + size, scan.stop)
+    chunks, totals = Chunks(scan, context), names.array("totals", type.strong, [0])
+    count, part = chunks.count, chunks.bounds
 
     def folding(total: Var, index: Var, bounds: tuple[Expr, Expr], value: Expr) -> n.Map:
         step = n.Assign(total, ops.cast(value, type), combine, position=at)
@@ -143,10 +158,8 @@ def _in_chunks(scan: Scan, lasts: bool, context: Context) -> n.Body:
         totals_before(running, own),
         *substitute((updated(scan, start=begin, stop=end),), {scan.carried: running}),
     )
-    wanted = ops.maximum(ops.ceil_divide(trips, _MOST_CHUNKS), _SMALLEST_CHUNK)
     return (
-        n.Assign(size, wanted, position=at),
-        n.Assign(count, ops.ceil_divide(trips, size), position=at),
+        *chunks.definitions,
         n.Allocate(totals, (count,), position=at),
         n.Map(chunk, ZERO, count, summing, position=at),
         n.Map(own, ZERO, count, scanning, position=at),

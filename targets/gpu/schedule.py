@@ -10,6 +10,7 @@ from docc.passes.stages import CLEAN_UP, FUSE, optimising_stages
 from docc.targets.device.checks import validate_first
 from docc.targets.device.transfers import place_transfers
 from docc.targets.gpu.columns import reduce_columns
+from docc.targets.gpu.exponentials import merge_exponential_sums
 from docc.targets.gpu.kernels import form_kernels
 from docc.targets.gpu.scans import nonzero_to_scans, recognise_scans
 from docc.targets.gpu.scatters import order_scatters
@@ -26,8 +27,11 @@ def stages() -> list[Stage]:
             promote_accumulators,
             order_scatters,
             version_by_size,
+            merge_exponential_sums,
+            FUSE,
             recognise_scans,
-            tile_transposes,
         ],
     )
-    return [*earlier, Stage(last.name, [*last.steps, place_polls, form_kernels, place_transfers])]
+    # Tiles come after the transfers, as they hide which elements a kernel writes.
+    closing = [place_polls, form_kernels, place_transfers, tile_transposes]
+    return [*earlier, Stage(last.name, [*last.steps, *closing])]

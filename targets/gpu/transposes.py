@@ -1,18 +1,18 @@
 """Stages a transposed operand through a tile of scratch memory, so that both the loads and the
 stores of a warp are to neighbouring elements."""
 
-from collections.abc import Iterator
-
 from docc.analysis.cost import stride_penalty
 from docc.passes.base import Context, with_body
 from docc.passes.loops import perfect_nest
 from docc.passes.simplify.share import always_evaluated
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
+from docc.sdfg.device import Launch
 from docc.sdfg.effects import effects, inputs, names_in
 from docc.sdfg.expr import ZERO, Expr, Load, Var, const
-from docc.sdfg.traverse import map_bodies, map_expressions, substitute, updated
+from docc.sdfg.traverse import map_expressions, rewrite_nodes, substitute, updated
 from docc.sdfg.types import INT
+from docc.targets.gpu.kernels import as_kernel
 from docc.targets.gpu.teams import is_short
 
 _SIDE = 32
@@ -21,14 +21,14 @@ _FAR = 8
 
 
 def tile_transposes(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
-    def visit(body: n.Body) -> Iterator[n.Node]:
-        for node in body:
-            if isinstance(node, n.Map):
-                yield _tiled(node, context) or node
-            else:
-                yield map_bodies(node, visit)
+    def rule(node: n.Node) -> list[n.Node] | None:
+        if not isinstance(node, Launch) or not isinstance(loop := node.body[0], n.Map):
+            return None
+        tiled = _tiled(loop, context) if node.depth == len(perfect_nest(loop)) else None
+        launch = as_kernel(tiled, context) if isinstance(tiled, n.Map) else None
+        return [launch] if launch else None
 
-    return sdfg if context.origin is None else with_body(sdfg, visit(sdfg.body))
+    return with_body(sdfg, rewrite_nodes(sdfg.body, rule))
 
 
 def _tiled(loop: n.Map, context: Context) -> n.Node | None:

@@ -72,7 +72,6 @@ def _by_product_size(loop: n.Map, context: Context) -> n.Node | None:
     private = context.scopes.private[loop] | (effects(plain).writes - effects(loop).writes)
     if obstacle(plain, private):
         return None
-    context.did(loop, "its matrix products are one kernel if they are small")
     large = ops.any_of(ops.less_equal(const(_LARGE_PRODUCT), size) for size in sizes)
     return n.Branch(large, _in_order(loop, 1, context), (plain,), position=loop.position)
 
@@ -114,5 +113,4 @@ def _by_row_length(loop: n.Map, context: Context) -> n.Node | None:
     few = ops.all_of(ops.less(needed, ops.cast(row, FLOAT)) for row in rows)
     if few is FALSE or few is TRUE:
         return None
-    context.did(loop, "each iteration has kernels of its own if they are few and long")
     return n.Branch(few, _in_order(loop, len(levels), context), (loop,), position=loop.position)

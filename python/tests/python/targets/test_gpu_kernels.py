@@ -1,6 +1,7 @@
 """Each form of kernel, at sizes that reach every team size, tail and stride of the grid."""
 
 import copy
+import warnings
 
 import numpy as np
 import pytest
@@ -62,8 +63,30 @@ def softmax(x):
 def test_softmax_is_one_launch_unless_the_rows_are_few_and_long(where):
     for shape in SHAPES:
         program = check(where, softmax, (random(*shape),))
-        assert program.last_run.launches == {0: 0, 2: 6}.get(shape[0], 1)
-    assert len(nodes(program, device.Fold)) == 2
+        assert program.last_run.launches == {0: 0, 2: 4}.get(shape[0], 1)
+    assert nodes(program, device.Fold)
+
+
+@pytest.mark.parametrize("where", NARROW)
+def test_the_softmax_of_a_vector_is_two_launches(where):
+    for length in (2, 100, 9000):
+        assert check(where, softmax, (random(length) * 300,)).last_run.launches == 2
+    for spoiler in (-np.inf, np.inf, np.nan):
+        for end in (1, 5000, 9000):
+            x = random(9000)
+            x[:end] = spoiler
+            check(where, softmax, (x,))
+
+
+@pytest.mark.parametrize("where", LATER)
+def test_exponentials_of_other_values_wait_for_the_maximum(where):
+    def near_misses(x, y):
+        other = np.exp(y - x.max()).sum()
+        top = y.max()
+        y -= 1
+        return other, np.exp(y - top).sum()
+
+    check(where, near_misses, (random(5000), random(5000) * 0.5))
 
 
 def summary(x):
@@ -136,12 +159,15 @@ def test_the_last_store_to_a_repeated_place_wins(where):
 
 @pytest.mark.parametrize("where", NARROW)
 def test_a_transpose_goes_through_a_tile(where):
-    def symmetric(a, b):
-        return a + b.T
+    def symmetric(a, b, out):
+        out[:] = a + b.T
 
-    calls = [(random(i, j), random(j, i)) for i, j in [(2, 3), (32, 64), (33, 95), (200, 31)]]
+    calls = [
+        (random(i, j), random(j, i), np.zeros((i, j)))
+        for i, j in [(2, 3), (32, 64), (33, 95), (200, 31)]
+    ]
     program = check(where, symmetric, *calls)
-    assert program.last_run.launches == 1
+    assert program.last_run == (1, 2 * 8 * 200 * 31, 8 * 200 * 31)
     assert nodes(program, device.Barrier)
 
 
@@ -242,7 +268,7 @@ def test_work_on_rows_is_right_for_every_team(where, form):
 
 
 @pytest.mark.parametrize("where", LATER)
-@pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "int32", "float32", "complex128"])
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "float16", "float32", "complex128"])
 def test_each_size_of_element_is_reduced_scanned_and_scattered(where, dtype):
     def mixed(m, k):
         hits, largest = np.zeros(9, m.dtype), np.zeros(9, m.dtype)
@@ -252,7 +278,10 @@ def test_each_size_of_element_is_reduced_scanned_and_scattered(where, dtype):
 
     whole = [np.round(random(rows, 70, dtype=complex)) for rows in (3, 2500)]
     whole = [m if dtype == "complex128" else m.real.astype(int).astype(dtype) for m in whole]
-    check(where, mixed, *((m, random(len(m), dtype=int)) for m in whole))
+    with warnings.catch_warnings():
+        is_partly_on_host = dtype in ("float16", "complex128")
+        warnings.simplefilter("ignore" if is_partly_on_host else "error", docc.DoccWarning)
+        check(where, mixed, *((m, random(len(m), dtype=int)) for m in whole))
 
 
 @pytest.mark.parametrize("where", LATER)
@@ -278,7 +307,7 @@ def test_a_total_that_steers_its_own_loop_is_no_scan(where):
             shift ^= k[i]
         return out
 
-    with pytest.warns(docc.DoccPerformanceWarning, match=r"writes out\["):
+    with pytest.warns(docc.DoccPerformanceWarning, match="reads shift"):
         program = check(where, spread, (random(5000, dtype=int).astype(np.uint8),))
     assert not nodes(program, device.Scan)
 
@@ -311,6 +340,15 @@ def test_names_that_cuda_has_taken_are_usable(where):
     names = "grid, team, plan, threadIdx, NAN, errno, M_PI, mirrors, totals, left"
     function = function_of(names, f"return ({names.replace(',', ' +')}).sum(axis=1).max()")
     check(where, function, tuple(random(20, 20) + i for i in range(10)))
+
+
+@pytest.mark.parametrize(("width", "team"), [(3, "thread"), (100, "warp"), (2000, "block")])
+def test_explain_names_the_team_for_these_sizes(capsys, width, team):
+    docc.program(target="cuda", platform="sim")(softmax).explain(random(50, width))
+    kernels = [line for line in capsys.readouterr().out.splitlines() if "^ kernel" in line]
+    assert [line.partition("^ ")[2] for line in kernels] == [
+        f"kernel with a {team} for each iteration"
+    ]
 
 
 def test_a_scheduled_sdfg_is_stored_and_drawn():

@@ -143,11 +143,11 @@ class Mirror {
     return false;
   }
 
-  // Elements are aligned on the device as they are on the host.
+  // Elements are aligned on the device as they are on the host. The last word is whole, for atomics.
   char* on_device(Place place) {
     if (lender) return lender;
     const size_t lead = uintptr_t(begin) % 16;
-    if (!memory) memory.allocate(lead + (end - begin), place);
+    if (!memory) memory.allocate((lead + (end - begin) + 3) / 4 * 4, place);
     return memory.data() + lead;
   }
 

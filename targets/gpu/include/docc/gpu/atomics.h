@@ -4,23 +4,28 @@
 
 namespace docc::gpu {
 
-template <int bytes> struct WordOf;
-template <> struct WordOf<4> { using Type = unsigned; };
+template <int bytes> struct WordOf { using Type = unsigned; };
 template <> struct WordOf<8> { using Type = unsigned long long; };
 
+// The low bytes, where the sizes differ.
 template <class To, class From>
 DOCC_IN_KERNEL To same_bits(From value) {
-  To result;
-  __builtin_memcpy(&result, &value, sizeof result);
+  To result{};
+  __builtin_memcpy(&result, &value, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
   return result;
 }
 
+// A narrow element is swapped with the rest of its aligned word, which stays as it is.
 template <class T, class Combine>
 DOCC_IN_KERNEL void atomic(T* element, T value, Combine combine) {
   using Word = typename WordOf<sizeof(T)>::Type;
-  for (Word seen = *(volatile Word*)element;;) {
-    const Word wanted = same_bits<Word>(T(combine(same_bits<T>(seen), value)));
-    const Word found = wanted == seen ? seen : atomicCAS((Word*)element, seen, wanted);
+  const int lead = uintptr_t(element) % sizeof(Word), shift = 8 * lead;
+  constexpr Word mask = ~Word(0) >> 8 * (sizeof(Word) - sizeof(T));
+  Word* const word = (Word*)((char*)element - lead);
+  for (Word seen = *(volatile Word*)word;;) {
+    const Word bits = same_bits<Word>(T(combine(same_bits<T>(seen >> shift), value)));
+    const Word wanted = (seen & ~(mask << shift)) | bits << shift;
+    const Word found = wanted == seen ? seen : atomicCAS(word, seen, wanted);
     if (found == seen) return;
     seen = found;
   }
