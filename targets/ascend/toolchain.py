@@ -126,7 +126,8 @@ class Simulator(AscendPlatform):
                 first.read_bytes().replace(first.name.encode(), library.name.encode())
             )
             return
-        flags = ["-O2", "-fcf-protection=none", f"-I{TARGETS}", *_INCLUDES, *_SIMULATOR_FLAGS]
+        flags = ["-O2", "-fopenmp-simd", "-fcf-protection=none", f"-I{TARGETS}"]
+        flags += [*_INCLUDES, *_SIMULATOR_FLAGS]
         # Bound to itself, it keeps its own ACL in a process that has loaded the real one.
         linking = [f"-Wl,-soname={library.name}", "-Wl,-Bsymbolic", "-pthread", "-lrt", "-lm"]
         source = _ASCEND / "sim" / "simulator.cpp"

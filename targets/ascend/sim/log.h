@@ -30,7 +30,7 @@ inline std::string block_entry(const Core& core) {
   for (int pipe = 0; pipe < PIPES; ++pipe) {
     add_item(pipes, formatted("\"%s\":[%ld,%ld]", pipe_names[pipe], core.record.pipes[pipe].instructions, core.record.pipes[pipe].bytes));
   }
-  return formatted("{\"index\":%ld,\"core\":%ld,\"buffer_bytes\":%ld,\"pipes\":{%s},\"buffers\":[", core.block, core.block % cores_for(run->launch.kind), core.record.buffer_bytes, pipes.c_str()) +
+  return formatted("{\"number\":%ld,\"core\":%ld,\"buffer_bytes\":%ld,\"pipes\":{%s},\"buffers\":[", core.block, core.block % cores_for(run->launch.kind), core.record.buffer_bytes, pipes.c_str()) +
          core.record.buffers + "],\"trace\":[" + core.record.trace + "]}";
 }
 

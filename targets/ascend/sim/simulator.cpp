@@ -3,6 +3,7 @@
 #include <ascend/native/vendor.h>
 
 #include "blocks.h"
+#include "cube_unit.h"
 #include "printing.h"
 #include "vector_unit.h"
 

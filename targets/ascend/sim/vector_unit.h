@@ -68,7 +68,7 @@ inline const Function& function_of(Op op) {
   static const Function functions[] = {
       {tanh, 1, 4}, {sin, 3, 8, -65504, 65504}, {cos, 3, 8, -65504, 65504}, {tan, 4, 10, -65504, 65504}, {erf, 3, 8},
       {asin, 2, 6, -1, 1}, {acos, 2, 6, -1, 1}, {atan, 5, 12}, {sinh, 1, 4}, {cosh, 2, 6},
-      {asinh, 3, 6, -65504, 65504}, {acosh, 2, 4, 1, 65504}, {atanh, 1, 4, -0.99, 0.99},
+      {asinh, 3, 3, -65504, 65504}, {acosh, 1, 2, 1, 65504}, {atanh, 1, 4, -0.99, 0.99},
       {floor, 1, 2}, {ceil, 1, 2}, {nearbyint, 1, 2}, {trunc, 1, 2}, {[](double x) { return double((x > 0) - (x < 0)); }, 3, 3},
       {nullptr, 6, 16}, {nullptr, 1, 8}};
   return functions[int(op) - int(Op::Tanh)];

@@ -59,6 +59,25 @@ struct Rows {
   const void* filler = nullptr;
 };
 
+// The types of a matrix product. BOOL stands for one that has not been set.
+struct Factors {
+  Type a = BOOL, b = BOOL, c = BOOL, bias = BOOL;
+  bool a_transposed = false, b_transposed = false;
+
+  constexpr bool exist(bool with_bias) const {
+    const bool reals = (a == F16 && (c == F16 || c == F32)) || (a == F32 && c == F32);
+    return a == b && (reals ? !with_bias || bias == F32 || (bias == F16 && a == F16) : a == I8 && c == I32 && (!with_bias || bias == I32));
+  }
+};
+
+struct Product {
+  Factors factors;
+  bool long_rows = false;
+  struct { int64_t m, n, a_k, b_k, c_n; } whole = {};
+  int64_t m = 0, n = 0, k = 0;
+  Global a, b, bias;
+};
+
 struct Printed {
   enum { SIGNED, UNSIGNED, REAL, TEXT, ADDRESS } kind;
   union {
@@ -119,6 +138,7 @@ void compare(Relation relation, Type type, const Local& mask, const Local& a, co
 void select(Type type, const Local& to, const Local& mask, const Local& a, const Local* b, const void* scalar, int64_t count, Site site);
 void gather(Type type, const Local& to, const Local& from, const Local& offsets, int64_t base, int64_t count, Site site);
 void reduce(Op op, Type type, const Local& to, const Local& from, const Local& work, int64_t count, bool with_index, Site site);
+void multiply(const Product& product, const Global& result, Atomic mode, Site site);
 
 void print(const char* format, const Printed* values, int count, Site site);
 void dump(Type type, const Local* local, const Global* global, uint32_t tag, int64_t count, Site site);
