@@ -256,6 +256,7 @@ class Program(_Dispatching[P, R]):
             list(self._parameters),
             values,
             {**self._changing, **modes, **self._constants},
+            self._given.get("static_shapes", False),
         )
 
     def _specialised(

@@ -28,6 +28,7 @@ class Options(NamedTuple):
     platform: str = ""
     #: Some of `SANITIZERS`, joined by commas.
     sanitize: str = ""
+    static_shapes: bool = False
 
     def affecting_binary(self) -> tuple[Any, ...]:
         """A platform's part is in its fingerprint, and the host's targets have none."""

@@ -16,7 +16,7 @@ from docc.library.values import (
 )
 from docc.runtime.specs import ArraySpec, ConstantSpec, GroupSpec, RefusedSpec, ScalarSpec, Spec
 from docc.sdfg import ops
-from docc.sdfg.expr import ONE, ZERO, Expr, Var
+from docc.sdfg.expr import ONE, ZERO, Expr, Var, const
 from docc.sdfg.nodes import Parameter
 from docc.sdfg.types import HANDLE, INT, INT_MAX, INT_MIN, MAX_EXTENT, PY_BOOL, TYPES, Array
 
@@ -52,12 +52,15 @@ class Inputs:
         name = names.fresh(_identifier(spec))
         unit_stride = spec.layout in ("dense", "rows")
         array = Array(name, TYPES[spec.dtype], spec.order, unit_stride, spec.layout == "packed")
-        shape = tuple(
-            ONE if one else names.index(f"{name}_size{axis}") for axis, one in enumerate(spec.ones)
-        )
-        for extent in shape:
-            if extent is not ONE:
-                self.b.learn(ops.not_equal(extent, 1))
+
+        def extent(axis: int) -> Expr:
+            if spec.shape or spec.ones[axis]:
+                return const(spec.shape[axis]) if spec.shape else ONE
+            size = names.index(f"{name}_size{axis}")
+            self.b.learn(ops.not_equal(size, 1))
+            return size
+
+        shape = tuple(map(extent, range(array.rank)))
 
         def stride(axis: int) -> Expr:
             if spec.ones[axis] or axis == array.unit_axis:

@@ -22,7 +22,7 @@ from docc.runtime.specs import (
 )
 
 _ARRAY, _SCALAR, _SAME_OBJECT, _EQUAL_OBJECT, _ANY_OF_TYPE, _ITEMS, _ATTRIBUTES, _ENTRIES = range(8)
-_FOREIGN_ARRAY = 8
+_FOREIGN_ARRAY, _SHAPED_ARRAY = 8, 9
 _NAMESPACE, _CELL, _OBJECT, _NOT_IN_NAMESPACE, _DEFINITION = range(5)
 _ANY, _NOT_NEGATIVE, _NEGATIVE, _FIXED = range(4)
 _NUMPY, _PYTHON, _HANDLE = 1, 2, 3
@@ -102,6 +102,9 @@ def _pattern(spec: Spec) -> Iterator[int]:
         case ArraySpec() if _is_foreign(spec):
             yield from (_FOREIGN_ARRAY, id(spec.python_type), id(foreign.view))
             yield from _pattern(spec._replace(python_type=np.ndarray))
+        case ArraySpec(shape=tuple(shape)):
+            yield from (_SHAPED_ARRAY, id(spec.python_type), len(shape), *shape)
+            yield from _pattern(spec._replace(shape=None))
         case ArraySpec():
             ones = sum(one << axis for axis, one in enumerate(spec.ones))
             yield from (_ARRAY, id(spec.python_type), DTYPE_NAMES.index(spec.dtype), len(spec.ones))

@@ -50,7 +50,7 @@ def _in_words(spec: Spec) -> str:
     """A string gets none, as it may be a secret."""
     match spec:
         case ArraySpec():
-            shape = ", ".join("1" if one else "n" for one in spec.ones)
+            shape = ", ".join(map(str, spec.shape or ("1" if one else "n" for one in spec.ones)))
             order = (
                 "" if list(spec.order) == sorted(spec.order) else f", axes in order {spec.order}"
             )

@@ -157,11 +157,15 @@ def python_function(thing: Any) -> Any:
 
 
 def describe(
-    function: FunctionType, names: Sequence[str], values: Sequence[Any], modes: Mapping[str, str]
+    function: FunctionType,
+    names: Sequence[str],
+    values: Sequence[Any],
+    modes: Mapping[str, str],
+    static_shapes: bool = False,
 ) -> Signature:
     attributes: frozenset[str] = frozenset()
     while True:  # Objects lead to methods, which name more attributes.
-        survey = _Survey(attributes, modes)
+        survey = _Survey(attributes, modes, static_shapes)
         arguments = [
             survey.spec(name, value, False, takes_foreign=True)
             for name, value in zip(names, values, strict=True)
@@ -201,9 +205,11 @@ def _global(namespace: dict[str, Any], name: str) -> Any:
 
 
 class _Survey:
-    def __init__(self, attributes: frozenset[str], modes: Mapping[str, str]) -> None:
+    def __init__(
+        self, attributes: frozenset[str], modes: Mapping[str, str], static_shapes: bool
+    ) -> None:
         self.attributes = sorted(attributes | {"__call__"})
-        self.modes = modes
+        self.modes, self.static_shapes = modes, static_shapes
         self.attributes_seen: set[str] = set()
         self.met_objects = False
         self.runs_hooks = False
@@ -293,7 +299,7 @@ class _Survey:
     ) -> Spec:
         kind = type(value)
         if isinstance(value, np.ndarray):
-            return array_spec(label, value)
+            return array_spec(label, value, self.static_shapes)
         if kind in PYTHON_SCALARS or (isinstance(value, np.generic) and value.dtype in DTYPES):
             return self.number(label, value, captured)
         if str(kind.__module__).startswith("numpy.random") and not callable(value):
@@ -302,7 +308,7 @@ class _Survey:
             self.follow(type(value) if isinstance(value, enum.Enum) else value)
             return ConstantSpec(label, value)
         if foreign.is_array(value):
-            return _foreign_spec(label, value, takes_foreign)
+            return _foreign_spec(label, value, takes_foreign, self.static_shapes)
         members = self.members(value)
         if members is None:
             return RefusedSpec(label, kind, f"has type {kind.__name__}, which docc cannot take")
@@ -384,14 +390,14 @@ def _is_plain(value: Any) -> bool:
     return value is None or isinstance(value, str | NUMBER)
 
 
-def _foreign_spec(label: str, value: Any, taken: bool) -> Spec:
+def _foreign_spec(label: str, value: Any, taken: bool, static_shape: bool) -> Spec:
     """A caller who passes such an array asks for NumPy's rules. Code that reads one from a global
     or an attribute was written for its own type's."""
     kind = type(value)
     array = foreign.view(value) if taken else "it is no argument; store a NumPy array there"
     if isinstance(array, str):
         return RefusedSpec(label, kind, f"has type {kind.__name__} and cannot be shared: {array}")
-    return array_spec(label, array)._replace(python_type=kind)
+    return array_spec(label, array, static_shape)._replace(python_type=kind)
 
 
 def _is_method(kind: type, name: str) -> bool:

@@ -29,6 +29,8 @@ class ArraySpec(NamedTuple):
     ones: tuple[bool, ...]
     layout: str
     order: tuple[int, ...]
+    #: Its extents, where they are built in.
+    shape: tuple[int, ...] | None = None
 
 
 class ScalarSpec(NamedTuple):
@@ -81,7 +83,9 @@ def walk_specs(spec: Spec) -> Iterator[Spec]:
             yield from walk_specs(member)
 
 
-def array_spec(label: str, array: np.ndarray[Any, Any]) -> ArraySpec | RefusedSpec:
+def array_spec(
+    label: str, array: np.ndarray[Any, Any], static_shape: bool = False
+) -> ArraySpec | RefusedSpec:
     """Classify an array. `layout_matches` in the bridge must agree with this."""
     if reason := _array_refusal(array):
         return RefusedSpec(label, type(array), reason)
@@ -100,7 +104,8 @@ def array_spec(label: str, array: np.ndarray[Any, Any]) -> ArraySpec | RefusedSp
         if not array.flags.aligned or any(strides[axis] % size for axis in moving):
             layout = "packed"
     order = (*(axis for axis in range(array.ndim) if ones[axis]), *moving)
-    return ArraySpec(label, type(array), DTYPES[array.dtype], ones, layout, order)
+    built_in = shape if static_shape else None
+    return ArraySpec(label, type(array), DTYPES[array.dtype], ones, layout, order, built_in)
 
 
 def _array_refusal(array: np.ndarray[Any, Any]) -> str:

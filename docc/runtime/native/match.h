@@ -2,7 +2,7 @@
 #pragma once
 #include "convert.h"
 
-enum Pattern { ARRAY, SCALAR, SAME_OBJECT, EQUAL_OBJECT, ANY_OF_TYPE, ITEMS, ATTRIBUTES, ENTRIES, FOREIGN_ARRAY };
+enum Pattern { ARRAY, SCALAR, SAME_OBJECT, EQUAL_OBJECT, ANY_OF_TYPE, ITEMS, ATTRIBUTES, ENTRIES, FOREIGN_ARRAY, SHAPED_ARRAY };
 enum Holder { NAMESPACE, CELL, OBJECT, NOT_IN_NAMESPACE, DEFINITION };
 enum Restriction { ANY, NOT_NEGATIVE, NEGATIVE, FIXED };
 enum Layout { DENSE, ROWS, STRIDED, PACKED };
@@ -83,6 +83,14 @@ struct Matcher {
     return true;
   }
 
+  bool match_shape(const NdArray* array) {
+    if (array->rank != *code++) return false;
+    for (int axis = 0; axis < array->rank; ++axis) {
+      if (array->shape[axis] != *code++) return false;
+    }
+    return true;
+  }
+
   // Another library's array. Viewing it runs Python code, in which a signal's handler may raise.
   bool match_foreign_array(PyObject* value) {
     PyObject* array = PyObject_Vectorcall(object(), &value, 1, nullptr);
@@ -134,6 +142,7 @@ struct Matcher {
     if (pattern == SCALAR) return match_scalar(value);
     if (pattern == ANY_OF_TYPE) return true;
     if (pattern == FOREIGN_ARRAY) return match_foreign_array(value);
+    if (pattern == SHAPED_ARRAY) return match_shape((NdArray*)value) && match(value);
     int64_t count = *code++;
     if (pattern != ATTRIBUTES && PyObject_Size(value) != count) return false;
     if (pattern == ENTRIES) return match_entries(value, count) && match_inherited(value);
