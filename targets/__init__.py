@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 
 class Target(Protocol):
-    """One for a device also has a method `platform(options)`, which gives a `Platform`."""
+    """One for a device also has a method `platform(options)`, which gives a `Platform`, and
+    lists what that takes in `platform_names`."""
 
     #: Whether it builds a fast version behind a precondition, besides the checked one.
     speculates: bool
@@ -66,6 +67,15 @@ def find(name: str) -> Target:
     if name not in _TARGETS:
         raise ValueError(f"unknown target {name!r}. {suggestion(name, _TARGETS)}")
     return _TARGETS[name]
+
+
+def names() -> list[str]:
+    return list(_TARGETS)
+
+
+def platform_names(target: str) -> Sequence[str]:
+    """The values of the option `platform` that a target knows."""
+    return getattr(find(target), "platform_names", ())
 
 
 def platform(options: Options) -> Platform | None:

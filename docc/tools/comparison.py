@@ -1,9 +1,11 @@
 """Comparing what compiled code did with what CPython and NumPy do."""
 
 import builtins
+import enum
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ import numpy as np
 #: The relative tolerance for floats of each size in bytes.
 TOLERANCES = {2: 1e-3, 4: 1e-4, 8: 1e-9}
 _PYTHON_SCALARS = (bool, int, float, complex)
+Array = np.ndarray[Any, Any]
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,11 @@ def compare_values(wanted: Any, found: Any, where: str) -> Iterator[Difference]:
         for place, pair in enumerate(zip(wanted, found, strict=False)):
             yield from compare_values(*pair, f"{where}[{place}]")
     elif isinstance(wanted, (np.ndarray, np.generic, *_PYTHON_SCALARS)):
-        yield from _array_differences(np.asarray(wanted), np.asarray(found), where)
+        expected, actual = np.asarray(wanted), np.asarray(found)
+        if difference := form_difference(expected, actual, where) or element_difference(
+            expected, actual, agreeing(expected, actual), where
+        ):
+            yield difference
     elif isinstance(wanted, dict):
         yield from compare_values(list(wanted), list(found), f"list({where})")
         for key in (key for key in wanted if key in found):
@@ -115,7 +122,7 @@ def _attributes(value: Any) -> dict[str, Any] | None:
     return None if names is None else {name: getattr(value, name, None) for name in names}
 
 
-def agreeing(wanted: np.ndarray[Any, Any], found: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+def agreeing(wanted: Array, found: Array) -> Array:
     """Which elements of two arrays of one dtype and shape are equal within rounding."""
     if wanted.dtype.kind not in "fc":
         return np.asarray(found == wanted)
@@ -128,17 +135,38 @@ def agreeing(wanted: np.ndarray[Any, Any], found: np.ndarray[Any, Any]) -> np.nd
         return np.asarray(np.isclose(found, wanted, rtol=relative, atol=absolute, equal_nan=True))
 
 
-def _array_differences(
-    wanted: np.ndarray[Any, Any], found: np.ndarray[Any, Any], where: str
-) -> Iterator[Difference]:
-    if (wanted.dtype, wanted.shape) != (found.dtype, found.shape):
-        text = f"{where} is {found.dtype}{found.shape}, expected {wanted.dtype}{wanted.shape}"
-        yield Difference(where, text, wanted, found)
-    elif not (same := agreeing(wanted, found)).all():
-        first = tuple(map(int, np.unravel_index(np.argmin(same), same.shape)))
-        text = f"{where}{list(first) or ''} is {found[first]!s}, expected {wanted[first]!s}"
-        text += f" ({same.size - same.sum()} of {same.size} values differ)" * bool(first)
-        yield Difference(where, text, wanted[first], found[first], first)
+def form_difference(wanted: Array, found: Array, where: str) -> Difference | None:
+    if (wanted.dtype, wanted.shape) == (found.dtype, found.shape):
+        return None
+    text = f"{where} is {found.dtype}{found.shape}, expected {wanted.dtype}{wanted.shape}"
+    return Difference(where, text, wanted, found)
+
+
+def element_difference(wanted: Array, found: Array, same: Array, where: str) -> Difference | None:
+    """The first element that is not marked in `same`."""
+    if same.all():
+        return None
+    first = tuple(map(int, np.unravel_index(np.argmin(same), same.shape)))
+    text = f"{where}{list(first) or ''} is {found[first]!s}, expected {wanted[first]!s}"
+    text += f" ({same.size - same.sum()} of {same.size} values differ)" * bool(first)
+    return Difference(where, text, wanted[first], found[first], first)
+
+
+def named_values(value: Any, where: str) -> Iterator[tuple[str, Any]]:
+    """What lies in a value's tuples, lists, dicts and attributes, named as differences name it."""
+    if isinstance(value, tuple | list | dict):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from named_values(item, f"{where}[{key!r}]")
+    elif _is_record(value):
+        for name, item in (_attributes(value) or {}).items():
+            yield from named_values(item, f"{where}.{name}")
+    else:
+        yield where, value
+
+
+def _is_record(value: Any) -> bool:
+    whole = isinstance(value, np.ndarray | enum.Enum | ModuleType) or hasattr(value, "__dlpack__")
+    return not (whole or callable(value)) and _attributes(value) is not None
 
 
 def _public_class(error: Exception) -> type:
@@ -151,7 +179,7 @@ def _public_class(error: Exception) -> type:
     )
 
 
-def _arrays_in(value: Any) -> Iterator[np.ndarray[Any, Any]]:
+def _arrays_in(value: Any) -> Iterator[Array]:
     if isinstance(value, np.ndarray):
         yield value
     elif isinstance(value, tuple | list):

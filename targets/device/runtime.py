@@ -63,8 +63,8 @@ class Runtime:
         self._check(function(*arguments, byref(answer)))
         return answer.value
 
-    def require(self, device: int) -> None:
-        """Raise `DeviceError` unless this device exists."""
+    def count(self) -> int:
+        """How many devices there are. Raises `DeviceError` for none."""
         if not self._count:
             try:
                 self._count = self._answer(self.library.docc_device_count)
@@ -72,7 +72,11 @@ class Runtime:
                 raise DeviceError(self._no_device.format(reason=error)) from None
         if not self._count:
             raise DeviceError(self._no_device.format(reason="the driver lists none"))
-        if not 0 <= device < self._count:
+        return self._count
+
+    def require(self, device: int) -> None:
+        """Raise `DeviceError` unless this device exists."""
+        if not 0 <= device < self.count():
             raise DeviceError(f"there is no device {device}; the last is {self._count - 1}")
 
     @contextlib.contextmanager

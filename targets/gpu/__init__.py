@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 class GpuTarget:
     speculates = True
+    platform_names = ("gpu", "sim")
 
     def __init__(self, dialect: str) -> None:
         self.dialect = dialect

@@ -1,0 +1,230 @@
+"""What the commands `kernel`, `capi` and `e2e` share: their flags, and the run itself."""
+
+import argparse
+import collections
+import contextlib
+import importlib.util
+import sys
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from docc.errors import printable
+from docc.tools.cases import flags, results, selection
+from docc.tools.cases import settings as status
+from docc.tools.cases.inputs import DISTRIBUTIONS
+from docc.tools.cases.settings import CaseError, Result, Settings
+from docc.tools.cases.subjects import plugin_hooks
+from docc.tools.cli import FAILED, WRONG_CALL, CommandError
+from docc.tools.precision import METHODS
+
+_ROLES = ("in", "out", "golden")
+_INTERRUPTED = 130
+_SHOWN_OUTPUT_LINES = 60
+
+
+def _roles(text: str) -> frozenset[str]:
+    if not (roles := flags.words(text.lower())) or {*roles} - {"full", *_ROLES}:
+        raise argparse.ArgumentTypeError(f"{text!r} is not full, or some of in,out,golden")
+    return frozenset(roles)
+
+
+def _warmups(text: str) -> int:
+    return flags.count({"true": "1", "false": "0"}.get(text.lower(), text))
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    selection.add_arguments(parser)
+    add = parser.add_argument_group("compiling").add_argument
+    for flag in flags.OPTION_FLAGS:
+        add(flag.flag, default=None, **flag.details)
+    add("--compile-opts", **flags.COMPILE_OPTS)
+    add = parser.add_mutually_exclusive_group().add_argument
+    shapes: dict[str, Any] = {"dest": "static_shapes", "action": "store_const"}
+    add("-d", "--dynamic", const=False, help="one library serves all sizes", **shapes)
+    add("-c", "--const", const=True, help="build each case's extents in", **shapes)
+
+    add = parser.add_mutually_exclusive_group().add_argument
+    stop: dict[str, Any] = {"dest": "stop_at", "action": "store_const", "default": ""}
+    add("--validate", const=status.VALID, help="only check the file and its functions", **stop)
+    add("--compile-only", "--co", const=status.COMPILED, help="run nothing", **stop)
+    add("--no-prof", const=status.PREPARED, help="only prepare inputs and goldens", **stop)
+
+    add = parser.add_argument_group("running").add_argument
+    add("--plugin", default="", metavar="FILE", help="supplies inputs, goldens and tolerances")
+    add("--device", type=flags.devices, default=(0,), metavar="4-7", help="the devices to use")
+    number: dict[str, Any] = {"type": flags.positive_count, "metavar": "N"}
+    add("--process-count", "--pc", help="by default, one for each device", **number)
+    bound: dict[str, Any] = {"type": flags.amount, "metavar": "SECONDS"}
+    add("--proc-timeout", default=Settings.timeout, help="for each case; 0 is none", **bound)
+    add("-l", "--limit", type=flags.amount, default=0, metavar="GB", help="of memory for a case")
+    add("--run", default=1, help="how many calls are timed and compared", **number)
+    add("--warmup", nargs="?", type=_warmups, const=1, default=0, metavar="N", help="calls first")
+    add("--input-dist", choices=DISTRIBUTIONS, default="uniform", help="of the random inputs")
+    add("--compare", choices=METHODS, help="by default, as docc.verify does")
+    add(
+        "--golden-mode",
+        type=str.capitalize,
+        choices=("Enable", "Disable", "Promote"),
+        default="Enable",
+        help="Disable compares nothing; Promote computes the golden in wider floats",
+    )
+
+    add = parser.add_argument_group("data and results").add_argument
+    add("--dump", type=_roles, default=frozenset(), metavar="WHAT", help="full, or in,out,golden")
+    add("--dump-format", choices=("bin", "npy", "pt", "print"), default="bin", help="of dumps")
+    add("--dump-on-fail", action="store_true", help="dump all data of a case that fails")
+    add("--dump-dir", type=Path, metavar="DIR", help=f"by default, {Settings.folder}")
+    add("--single-log", action="store_true", help="write a log for each case, beside its dumps")
+    add(
+        "--manual-data-dirs",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="DIR",
+        help="replay the data in these folders; with --no-prof, prepare it there",
+    )
+    add("-o", "--output", type=Path, metavar="FILE", help="the result file, a CSV")
+    add("--title", type=flags.words, metavar="A,B", help="the columns of the result file")
+    add("--csv-preserve", action="store_true", help="begin it with the case file's columns")
+
+
+def _data_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    texts = arguments.manual_data_dirs
+    folders = [
+        Path(f) for text in texts for f in ([text] if Path(text).exists() else flags.words(text))
+    ]
+    folder, dump = arguments.dump_dir or Settings.folder, arguments.dump
+    if arguments.stop_at == status.PREPARED:
+        if "out" in dump:
+            raise CommandError("--no-prof runs nothing, so there is no `out` to dump")
+        if len(folders) + bool(arguments.dump_dir) > 1:
+            raise CommandError("--no-prof prepares its data in one folder")
+        if folders and (arguments.dump_format == "print" or dump == {"golden"}):
+            raise CommandError("a replay needs the inputs in files: give --dump in,golden")
+        folder, folders, dump = [*folders, folder][0], [], dump or {"full"}
+    for source in folders:
+        if not source.is_dir():
+            raise CommandError(f"{source} is not a folder; --no-prof prepares one")
+        writes = (dump or arguments.dump_on_fail) and arguments.dump_format != "print"
+        if writes and source.resolve() == folder.resolve():
+            raise CommandError(f"dumps would replace the data in {source}; give another --dump-dir")
+    if dump == {"golden"} and arguments.golden_mode == "Disable":
+        raise CommandError("--golden-mode Disable leaves no golden to dump")
+    return {
+        "dump": frozenset(_ROLES if "full" in dump else dump),
+        "dump_format": arguments.dump_format,
+        "dump_on_fail": arguments.dump_on_fail,
+        "folder": folder.absolute(),
+        "replay": tuple(source.absolute() for source in folders),
+    }
+
+
+def _settings(arguments: argparse.Namespace) -> Settings:
+    plugin_hooks(arguments.plugin)  # First, as it may register a target.
+    needs_torch = arguments.command == "e2e" or arguments.dump_format == "pt"
+    if needs_torch and not importlib.util.find_spec("torch"):
+        raise CommandError("this needs PyTorch: pip install torch")
+    return Settings(
+        mode=arguments.command,
+        options=flags.program_options(vars(arguments)),
+        stop_at=arguments.stop_at,
+        plugin=arguments.plugin,
+        cpu=getattr(arguments, "cpu", False),
+        runs=arguments.run,
+        warmups=arguments.warmup,
+        seed=arguments.seed,
+        distribution=arguments.input_dist,
+        method=arguments.compare,
+        golden_mode=arguments.golden_mode,
+        timeout=arguments.proc_timeout,
+        memory_limit=arguments.limit * 1e9,
+        **_data_settings(arguments),
+    )
+
+
+def _check_output(arguments: argparse.Namespace) -> None:
+    if not (output := arguments.output):
+        if arguments.title or arguments.csv_preserve:
+            raise CommandError("--title and --csv-preserve go with -o")
+        return
+    for source in filter(None, (arguments.input, arguments.rerun)):
+        if output.exists() and output.samefile(source):
+            raise CommandError(f"the results would replace {source}; give -o another name")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from docc.tools.cases.pool import Pool
+
+    chosen = selection.selected(arguments)
+    _check_output(arguments)
+    try:
+        settings = _settings(arguments)
+        columns = results.chosen_columns(arguments.title, chosen.titles, arguments.csv_preserve)
+    except (ValueError, CaseError) as error:
+        raise CommandError(error) from None
+    cases = [case for case in chosen.cases if case.is_enabled]
+    if chosen.cases and not cases:
+        raise CommandError("all these cases are disabled")
+    size = arguments.process_count or len(arguments.device)
+    progress = Progress(len(cases), settings if arguments.single_log else None)
+    with contextlib.ExitStack() as stack:
+        writer = None
+        if output := arguments.output:
+            output.parent.mkdir(parents=True, exist_ok=True)
+            file = output.open("w", encoding="utf-8", errors="backslashreplace", newline="")
+            writer = results.ResultWriter(stack.enter_context(file), columns)
+        pool = stack.enter_context(Pool(settings, size, arguments.device))
+        try:
+            for case, result in stack.enter_context(contextlib.closing(pool.run(cases))):
+                if writer:
+                    writer.add(case, result)
+                progress.add(case.name, result, arguments.dump_format == "print")
+        except KeyboardInterrupt:
+            print(f"interrupted; {progress.summary()}")
+            return _INTERRUPTED
+    disabled = len(chosen.cases) - len(cases)
+    print(progress.summary() + f"; {disabled} disabled" * bool(disabled))
+    if not progress.has_failure:
+        return 0
+    return WRONG_CALL if settings.stop_at == status.VALID else FAILED
+
+
+class Progress:
+    """Prints a line for each case. With `logging`, what a case has printed goes to a file."""
+
+    def __init__(self, total: int, logging: Settings | None = None) -> None:
+        self._total, self._logging, self._start = total, logging, time.monotonic()
+        self._counts: collections.Counter[str] = collections.Counter()
+        self.has_failure = False
+
+    def add(self, name: str, result: Result, in_full: bool = False) -> None:
+        self._counts[result.status] += 1
+        self.has_failure |= result.failed
+        done = str(self._counts.total()).rjust(len(str(self._total)))
+        elapsed = results.microseconds(result) if not result.failed else ""
+        line = printable(f"{result.status:<8} {name}") + f"  {elapsed} us" * bool(elapsed)
+        output = result.output.splitlines()
+        if self._logging:
+            (folder := self._logging.case_folder(name)).mkdir(parents=True, exist_ok=True)
+            facts = [f"{key}: {value}" for key, value in vars(result).items() if key != "output"]
+            log = "\n".join([line, *facts, "", result.output])
+            (folder / "case.log").write_text(log, encoding="utf-8", errors="backslashreplace")
+            output = []
+        elif not in_full and (more := len(output) - _SHOWN_OUTPUT_LINES) > 0:
+            output[_SHOWN_OUTPUT_LINES:] = [f"and {more} more lines, which --single-log keeps"]
+        print(
+            f"[{done}/{self._total}] {line}",
+            *_indented([*result.detail.splitlines(), *output]),
+            sep="\n",
+        )
+        sys.stdout.flush()
+
+    def summary(self) -> str:
+        counts = [f"{self._counts[name]} {name}" for name in status.STATUSES if self._counts[name]]
+        return f"{', '.join(counts) or 'no cases'} in {time.monotonic() - self._start:.1f} s"
+
+
+def _indented(lines: Iterable[str]) -> list[str]:
+    return [f"    {printable(line.expandtabs())}" for line in lines]
