@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from docc.codegen import boundary, polls, procedures
+from docc.codegen import boundary, polls, probes, procedures
 from docc.codegen.spelling import comment, dtype_code, kind_code, string_literal, type_name
 from docc.errors import CompileError, Position
 from docc.sdfg import nodes as n
@@ -94,6 +94,8 @@ class Statements:
     def node(self, node: n.Node, ending: frozenset[str]) -> None:
         polls.before(self, node)
         match node:
+            case _ if isinstance(node, probes.NODES):
+                probes.write(self, node)
             case n.Assign():
                 self.assign(node)
             case n.Check():
@@ -127,6 +129,7 @@ class Statements:
                 procedures.set_results(self, node)
                 self.line("return;")
             case n.Return():
+                probes.before_return(self)
                 self.write("results", [node.value])
                 self.line("return;")
             case _:
@@ -310,8 +313,10 @@ class Statements:
                 self.line(f"docc::Queue queue({start}, {stop});")
             if function.throws:
                 self.line("docc::Failure failure;")
+            probes.before_threads(self)
             with polls.parallel_region(self, node):
                 with self.braces("try" * function.throws):
+                    probes.on_each_thread(self)
                     if node.threads.uneven:
                         call = function.call("begin", "end")
                         self.line(f"for (int64_t begin, end; queue.take(begin, end);) {call};")

@@ -72,6 +72,15 @@ def build_sdfg(
     return library
 
 
+def _observed(sdfg: StructuredSDFG, options: Options) -> StructuredSDFG:
+    if not options.profiles:
+        return sdfg
+    from docc.passes.schedule.probes import with_probes
+
+    device = targets.platform(options)
+    return with_probes(sdfg, options, *((device.name, device.simulated) if device else ("", False)))
+
+
 def _reason(entry: Entry, parts: reasons.Parts) -> str:
     if damage := entry.damage():
         return f"its entry was damaged ({damage})"
@@ -111,7 +120,7 @@ def build(entry: Entry) -> Library:
         source, library = staged / f"{entry.stem}.cpp", staged / f"lib{entry.stem}.so"
         blame = functools.partial(blaming, position=sdfg.position, given=lambda: sdfg)
         with statistics.timing("code generation"), blame("code generation"):
-            sources = target.emit(sdfg, entry.stem, entry.symbol, options)
+            sources = target.emit(_observed(sdfg, options), entry.stem, entry.symbol, options)
             source.with_suffix(".h").write_text(sources.header, encoding="utf-8")
             source.write_text(sources.code, encoding="utf-8")
         with statistics.timing("C++ compiler"):

@@ -12,6 +12,7 @@ MATH_MODES = ("default", "strict", "fast")
 #: The hardware hints of Daisytuner's docc. We detect the hardware, so they change nothing.
 _CATEGORIES = ("edge", "desktop", "server")
 SANITIZERS = ("address", "undefined")
+SWIMLANE_LEVELS = range(5)
 
 
 class Options(NamedTuple):
@@ -29,6 +30,16 @@ class Options(NamedTuple):
     #: Some of `SANITIZERS`, joined by commas.
     sanitize: str = ""
     static_shapes: bool = False
+    #: One of `SWIMLANE_LEVELS`; zero records no timeline.
+    enable_swimlane: int = 0
+    enable_dep_gen: bool = False
+    enable_scope_stats: bool = False
+    enable_pmu: bool = False
+
+    @property
+    def profiles(self) -> bool:
+        others = self.enable_dep_gen, self.enable_scope_stats, self.enable_pmu
+        return bool(self.enable_swimlane) or any(others)
 
     def affecting_binary(self) -> tuple[Any, ...]:
         """A platform's part is in its fingerprint, and the host's targets have none."""
@@ -43,6 +54,10 @@ _DEBUG_FLAGS = {
     "build_threads": "build_thread_count",
     "capture": "capture_args",
     "sanitize": "sanitize",
+    "swimlane": "enable_swimlane",
+    "dep_gen": "enable_dep_gen",
+    "scope_stats": "enable_scope_stats",
+    "pmu": "enable_pmu",
 }
 
 
@@ -51,6 +66,8 @@ def validated(given: Mapping[str, Any]) -> dict[str, Any]:
     given = dict(given)
     if (category := given.pop("category", None)) not in (None, *_CATEGORIES):
         raise ValueError(f"unknown category {category!r}. {suggestion(str(category), _CATEGORIES)}")
+    if isinstance(given.get("enable_swimlane"), bool):
+        given["enable_swimlane"] = int(given["enable_swimlane"])
     for name, value in given.items():
         if name not in Options._fields:
             raise TypeError(f"unknown option {name!r}. {suggestion(name, Options._fields)}")
@@ -64,6 +81,8 @@ def validated(given: Mapping[str, Any]) -> dict[str, Any]:
         raise ValueError(f"unknown math mode {mode!r}. {suggestion(mode, MATH_MODES)}")
     if options.get("build_thread_count", 0) < 0:
         raise ValueError("option 'build_thread_count' must not be negative")
+    if (level := options.get("enable_swimlane", 0)) not in SWIMLANE_LEVELS:
+        raise ValueError(f"option 'enable_swimlane' is a level from 0 to 4, not {level}")
     for name in options["sanitize"].split(",") if options.get("sanitize") else ():
         if name not in SANITIZERS:
             raise ValueError(f"unknown sanitizer {name!r}. {suggestion(name, SANITIZERS)}")
@@ -94,6 +113,10 @@ def _debug_flags(text: str) -> dict[str, Any]:
             options[name] = value
         elif name == "sanitize":
             _warn(f"{flag!r} is ignored. Write sanitize={','.join(SANITIZERS)}, or one of them.")
+        elif name == "swimlane" and (value or "1") in map(str, SWIMLANE_LEVELS):
+            options[_DEBUG_FLAGS[name]] = int(value or "1")
+        elif name == "swimlane":
+            _warn(f"{flag!r} is ignored. Write swimlane=N, with a level from 0 to 4.")
         elif flag in _DEBUG_FLAGS:
             options[_DEBUG_FLAGS[flag]] = True
         else:

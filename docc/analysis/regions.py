@@ -2,8 +2,8 @@
 
 A region is a run of nodes that does the work of some source lines, with the scalar code that sets
 it up. Statements that were fused share one. A serial loop or a branch around several pieces of work
-is a region with regions inside it. No region lies inside a map, so the calling thread enters and
-leaves each one.
+is a region with regions inside it. No region lies inside a map or a kernel, so the calling thread
+enters and leaves each one.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -12,6 +12,7 @@ from itertools import count
 
 from docc.errors import Position
 from docc.sdfg import nodes as n
+from docc.sdfg.device import Launch
 from docc.sdfg.traverse import bodies, map_bodies, walk
 
 _WORK = (n.Loop, n.While, *n.LIBRARY_NODES)
@@ -73,16 +74,20 @@ def _regions(body: n.Body, prefix: str, numbers: Iterator[int]) -> list[Region]:
     return found
 
 
-def _does_work(nodes: Iterable[n.Node]) -> bool:
-    return any(isinstance(node, _WORK) for node in walk(nodes))
+def is_capture(node: n.Node) -> bool:
+    """Whether `capture_args` has added it. A profile of such code has the regions of the rest."""
+    return isinstance(node, n.Call) and node.function.startswith('["docc.runtime.capture:')
+
+
+def does_work(nodes: Iterable[n.Node]) -> bool:
+    return any(isinstance(node, _WORK) and not is_capture(node) for node in walk(nodes))
 
 
 def _is_divided(node: n.Node) -> bool:
-    if isinstance(node, n.Map) or (isinstance(node, n.Loop) and node.cold):
+    if isinstance(node, n.Map | Launch) or (isinstance(node, n.Loop) and node.cold):
         return False
     return any(
-        sum(map(_does_work, _runs(body))) > 1 or any(map(_is_divided, body))
-        for body in bodies(node)
+        sum(map(does_work, _runs(body))) > 1 or any(map(_is_divided, body)) for body in bodies(node)
     )
 
 
@@ -94,7 +99,7 @@ def _runs(body: n.Body) -> list[list[n.Node]]:
     lines: set[Position] = set()
     for node in body:
         own = set(source_lines(walk([node])))
-        if _does_work([node]):
+        if does_work([node]):
             if own.isdisjoint(lines):
                 runs.append([])
                 lines = set()

@@ -53,12 +53,24 @@ def saving_in(folder: Path) -> Iterator[None]:
         _elsewhere.reset(token)
 
 
-def _limit() -> int:
-    text = os.environ.get("DOCC_CAPTURE_LIMIT", "").strip() or str(_DEFAULT_MEGABYTES)
+def megabytes(variable: str, default: int) -> int:
+    """The bound that an environment variable sets, in bytes."""
+    text = os.environ.get(variable, "").strip() or str(default)
     with contextlib.suppress(ValueError):
         if 0.001 <= float(text) < math.inf:
             return int(float(text) * 1e6)
-    raise ValueError(f"DOCC_CAPTURE_LIMIT must be a number of megabytes from 0.001, not {text!r}")
+    raise ValueError(f"{variable} must be a number of megabytes from 0.001, not {text!r}")
+
+
+def new_folder(parent: Path, name: str) -> Path:
+    """Make the next of the numbered folders of that name."""
+    parent.mkdir(parents=True, exist_ok=True)
+    for number in itertools.count(1):
+        folder = parent / f"{cache.safe_name(name)}-{number}"
+        with contextlib.suppress(FileExistsError):
+            folder.mkdir()
+            break
+    return folder
 
 
 def begin(description: str) -> int:
@@ -66,7 +78,8 @@ def begin(description: str) -> int:
     with _lock:
         key = os.getpid(), root(), description
         if key not in _current or not _runs[_current[key]].folder.is_dir():
-            _runs.append(_Run(key[1], json.loads(description), _limit()))
+            limit = megabytes("DOCC_CAPTURE_LIMIT", _DEFAULT_MEGABYTES)
+            _runs.append(_Run(key[1], json.loads(description), limit))
             _current[key] = len(_runs) - 1
         return _current[key] << _CALL_BITS | next(_runs[_current[key]].calls)
 
@@ -93,13 +106,7 @@ def numbers_in(value: Any, label: str) -> Iterator[tuple[str, Any]]:
 
 class _Run:
     def __init__(self, parent: Path, description: dict[str, Any], limit: int) -> None:
-        parent.mkdir(parents=True, exist_ok=True)
-        name = cache.safe_name(f"{description['function']}-{description['target']}")
-        for number in itertools.count(1):
-            self.folder = parent / f"{name}-{number}"
-            with contextlib.suppress(FileExistsError):
-                self.folder.mkdir()
-                break
+        self.folder = new_folder(parent, f"{description['function']}-{description['target']}")
         self.calls = itertools.count(1)
         self.limit, self.used = limit, len(_FULL)
         self.is_full, self.is_quiet = False, _elsewhere.get() is not None

@@ -2,6 +2,9 @@
 #pragma once
 #include "matrix.h"
 #include "threads.h"
+#ifdef DOCC_PROFILE
+#include "profile/forks.h"
+#endif
 
 namespace docc {
 
@@ -102,8 +105,10 @@ __attribute__((noinline)) void large_matmul(const docc_host* host, Matrix<T> c, 
   if (routine) host->claim_cores();
 #ifdef _OPENMP
   if (threaded && double(c.rows) * double(c.columns) * double(a.columns) > 2e5) {
+    DOCC_PROFILED(profile::Fork fork;)
 #pragma omp parallel
     {
+      DOCC_PROFILED(const profile::Task task(fork);)
       const Share share(0, c.rows);
       tile(share.begin, share.end);
     }

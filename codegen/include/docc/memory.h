@@ -2,6 +2,7 @@
 #pragma once
 #include "abi.h"
 #include "half.h"
+#include "profile/hooks.h"
 #include "spare.h"
 
 extern "C" {
@@ -46,6 +47,7 @@ class Buffer {
 
   // Takes over a reference that the caller holds.
   __attribute__((noinline)) void reset(docc_block* adopted = nullptr) noexcept {
+    DOCC_PROFILED(if (block && __atomic_load_n(&block->references, __ATOMIC_ACQUIRE) == 1) profile::hold(block, profile::host, 0);)
     if (block && __atomic_load_n(&block->references, __ATOMIC_ACQUIRE) == 1) block->release(block);
     else docc_release(block);
     block = adopted;
@@ -117,12 +119,14 @@ class Pool {
       else if (__builtin_mul_overflow(bytes, shape[axis], &bytes)) throw ArrayTooLarge();
     }
     if (empty) bytes = 0;
+    DOCC_PROFILED(const profile::Phase phase(profile::allocation, 3, bytes);)
     buffer.reset();
     docc_block* block = reuse(bytes);
     if (!block) block = fresh(bytes, zeroed);
     else if (zeroed) __builtin_memset(block->memory, 0, bytes);
     block->references = 1;
     buffer.block = block;
+    DOCC_PROFILED(profile::hold(block, profile::host, bytes);)
     return block->memory;
   }
 

@@ -88,6 +88,7 @@ __attribute__((cold, noinline)) inline docc_status caught(docc_error* error) {
 
 inline void call_host(const docc_host* host, docc_error* error, const char* function, int argument_count, docc_value* arguments, int result_count, docc_value* results) {
   if (!host || !host->call) raise(error, "builtins:RuntimeError", "this function calls NumPy, and needs a host", "", 0, 0);
+  DOCC_PROFILED(const profile::Phase phase(profile::routine, 4);)
   if (host->call(host, function, argument_count, arguments, result_count, results)) throw Raised{DOCC_HOST_RAISED};
 }
 

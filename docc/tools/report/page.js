@@ -31,7 +31,7 @@ function showCompilation() {
 
 function showPanel() {
   const names = all("#panels button").map((button) => button.dataset.panel);
-  if (!names.includes(state.panel)) state.panel = names[0];
+  if (!names.includes(state.panel)) state.panel = names.includes("profile") ? "profile" : names[0];
   press("#panels", "panel", state.panel);
   for (const panel of all("#output .scroller")) panel.hidden = panel.dataset.panel !== state.panel;
 }
@@ -83,6 +83,14 @@ function zoom(how) {
   resize(scale);
   const growth = scale / before;
   pane.scrollTo(x * growth - pane.clientWidth / 2, y * growth - pane.clientHeight / 2);
+}
+
+function stretch(factor) {
+  const lanes = one("#lanes"), frame = lanes.parentElement, before = Number(lanes.dataset.scale ?? 1);
+  const middle = (frame.scrollLeft + frame.clientWidth / 2) / before;
+  lanes.dataset.scale = Math.max(1, Math.min(4096, before * factor));
+  lanes.style.width = 100 * lanes.dataset.scale + "%";
+  frame.scrollLeft = middle * lanes.dataset.scale - frame.clientWidth / 2;
 }
 
 function widen(pane) {
@@ -168,12 +176,13 @@ function change(changes) {
 document.addEventListener("click", (event) => {
   const data = event.target.closest("button")?.dataset;
   if (data?.zoom) return zoom(data.zoom);
+  if (data?.stretch) return stretch(Number(data.stretch));
   if (data?.wide) return widen(data.wide);
   if (data) {
     const key = ["stage", "view", "panel"].find((name) => name in data);
     return change({ [key]: data[key] });
   }
-  const element = event.target.closest(".row, .remark, .node");
+  const element = event.target.closest(".row, .remark, .node, .slice, #line-times tr");
   const copying = !event.shiftKey && !getSelection().isCollapsed;
   if (!element || !marksOf(element).length || drag?.moved || copying) return;
   select(element, event.shiftKey);

@@ -17,12 +17,14 @@ from docc.errors import printable
 from docc.manifest import StoredRemark
 from docc.options import Options
 from docc.passes.stages import STAGE_NAMES
+from docc.runtime.profiling.records import Run
 from docc.sdfg.depth import deep_recursion
 from docc.sdfg.dot import DrawingError, to_dot
 from docc.sdfg.text import declaration, located_lines
 from docc.tools.dumps import Compilation
 from docc.tools.report import drawings, listings
 from docc.tools.report.sources import BADGES, Sources, badges
+from docc.tools.report.timeline import ProfileView, run_of
 
 _FOLDER = Path(__file__).parent
 
@@ -42,7 +44,7 @@ class _Stage:
 class _Section:
     """What the template shows of one compilation."""
 
-    def __init__(self, compilation: Compilation, draw: bool) -> None:
+    def __init__(self, compilation: Compilation, draw: bool, runs: Sequence[Run]) -> None:
         self.compilation, self.manifest = compilation, compilation.manifest
         self.notices = list(compilation.notices)
         first, last = compilation.dumps[0], compilation.dumps[-1]
@@ -52,6 +54,11 @@ class _Section:
         # Before scheduling, every map would look as if it had been refused threads.
         scheduled = any(dump.stage == STAGE_NAMES[-1] for dump in compilation.dumps)
         self.badges = badges(first.sdfg, last.sdfg) if scheduled else {}
+        self.profile: ProfileView | None = None
+        if run := run_of(compilation, runs):
+            self._add_profile(ProfileView(run))
+        elif runs:
+            self.notices.append(f"No profile is of this {self.name}(), with its file and target.")
         self.code = {
             name: listings.rows(list(listings.located_code(text, self.sources.resolve)), "c++")
             for name, text in compilation.code.items()
@@ -66,6 +73,16 @@ class _Section:
         self.drawings: dict[Markup, int] = {}
         if draw:
             self._draw()
+
+    def _add_profile(self, profile: ProfileView) -> None:
+        quoted = {at: text for row in profile.summary.lines for at, text in row.lines.items()}
+        if any(self.sources.contradicts(at, text) for at, text in quoted.items()):
+            folder = profile.summary.run.folder
+            self.notices.append(f"The profile {folder} is of another version of the source.")
+            return
+        self.profile = profile
+        for line, badge in profile.badges():
+            self.badges.setdefault(line, []).append(badge)
 
     def _draw(self) -> None:
         graphs = [
@@ -117,8 +134,10 @@ class _Section:
         return {title: rows for title, rows in tables.items() if rows}
 
 
-def render(compilations: Sequence[Compilation], draw: bool) -> tuple[str, list[str]]:
-    """The page, and the notices on it."""
+def render(
+    compilations: Sequence[Compilation], draw: bool, runs: Sequence[Run] = ()
+) -> tuple[str, list[str]]:
+    """The page, and the notices on it. `runs` has the profiles to choose from."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_FOLDER),
         autoescape=True,
@@ -127,9 +146,10 @@ def render(compilations: Sequence[Compilation], draw: bool) -> tuple[str, list[s
         undefined=jinja2.StrictUndefined,
     )
     environment.filters["basename"] = os.path.basename
+    environment.filters["marker"] = lambda position, section: section.sources.marker(position)
     style, script = ((_FOLDER / name).read_text("utf-8") for name in ("page.css", "page.js"))
     with deep_recursion():
-        sections = [_Section(compilation, draw) for compilation in compilations]
+        sections = [_Section(compilation, draw, runs) for compilation in compilations]
     page = environment.get_template("page.html.jinja").render(
         sections=sections,
         legend=BADGES,

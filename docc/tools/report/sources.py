@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from docc.errors import Position
+from docc.errors import Position, printable
 from docc.manifest import Excerpt
 from docc.sdfg import StructuredSDFG
 from docc.sdfg import nodes as n
+from docc.sdfg.device import Launch
 from docc.sdfg.traverse import bodies, walk
 from docc.tools.dumps import Compilation
 from docc.tools.report import listings
@@ -15,13 +16,14 @@ from docc.tools.report import listings
 @dataclass(frozen=True)
 class Badge:
     text: str
-    #: "fast", "slow" or "plain".
+    #: "fast", "slow", "plain" or "time".
     tone: str
     meaning: str
 
 
 _THREADS = Badge("threads", "fast", "A loop is shared among threads when it is large enough")
 _SIMD = Badge("SIMD", "fast", "A loop is marked for vectorisation")
+_KERNEL = Badge("kernel", "fast", "A loop nest or a product runs on the device")
 _PRODUCT = Badge("matmul", "fast", "A matrix product goes to the target's routine")
 _FUSED = Badge("fused", "fast", "It has no loop of its own: it runs in another's, or is unrolled")
 _SERIAL = Badge("serial", "slow", "A loop runs in order; see the remarks for why")
@@ -29,7 +31,7 @@ _HOST = Badge("host call", "slow", "Python runs a routine, under the GIL")
 _ALLOCATES = Badge("allocates", "slow", "An array is allocated on the heap")
 _CHECK = Badge("check", "slow", "A test that may raise remains in the code")
 _MERGED = Badge("merged", "plain", "No node is left: the work went into other lines, or was dead")
-BADGES = (_THREADS, _SIMD, _PRODUCT, _FUSED, _SERIAL, _HOST, _ALLOCATES, _CHECK, _MERGED)
+BADGES = (_THREADS, _SIMD, _KERNEL, _PRODUCT, _FUSED, _SERIAL, _HOST, _ALLOCATES, _CHECK, _MERGED)
 
 
 def _nodes(sdfg: StructuredSDFG) -> Iterator[n.Node]:
@@ -45,6 +47,11 @@ def _earned(body: n.Body) -> Iterator[tuple[n.Node, Badge]]:
     for node in body:
         match node:
             case n.Loop(cold=True):
+                continue
+            case Launch():  # Its own loops, buffers and checks are no cost on the host.
+                yield node, _KERNEL
+                yield from ((x, _PRODUCT) for x in node.body if isinstance(x, n.MatMul))
+                yield from ((x, _KERNEL) for x in walk(node.body) if isinstance(x, n.Loop))
                 continue
             case n.Map():
                 yield from [(node, _THREADS)] * (node.threads is not None)
@@ -112,6 +119,11 @@ class Sources:
 
     def text(self, position: Position) -> str:
         return self._by_number[position.line][position.file]
+
+    def contradicts(self, position: Position, text: str) -> bool:
+        """Whether the line is known to have had other text, which is given as a profile has it."""
+        known = self._by_number.get(position.line, {}).get(position.file, "").strip()
+        return bool(known and text) and printable(known) != text
 
     def resolve(self, number: int, quotation: str) -> Position:
         """The place of a line that generated code quotes without naming its file."""

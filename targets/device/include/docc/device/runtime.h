@@ -5,6 +5,9 @@
 #include <docc/values.h>
 
 #include "abi.h"
+#ifdef DOCC_PROFILE
+#include "spans.h"
+#endif
 
 #define DOCC_QUOTED(macro) DOCC_QUOTE(macro)
 #define DOCC_QUOTE(text) #text
@@ -74,7 +77,10 @@ class Call {
 };
 
 // Waits for all steps so far. A program must end with this, or the error of a kernel is lost.
-inline void synchronize(Place place = Place::here()) { check(docc_device_wait(nullptr), "a wait", place); }
+inline void synchronize(Place place = Place::here()) {
+  DOCC_PROFILED(const profile::Issue issue(profile::wait);)
+  check(docc_device_wait(nullptr), "a wait", place);
+}
 
 // A buffer from the pool, aligned to 16 bytes and not initialised. It may be let go while kernels
 // that use it are pending.
@@ -90,10 +96,13 @@ class Memory {
 
   void* allocate(size_t bytes, Place place = Place::here()) {
     reset();
+    DOCC_PROFILED(const profile::Phase phase(profile::allocation, 3, bytes);)
     check(docc_device_allocate(bytes, &memory), "an allocation", place);
+    DOCC_PROFILED(profile::hold(memory, profile::device, bytes);)
     return memory;
   }
   void reset(void* adopted = nullptr) noexcept {
+    DOCC_PROFILED(profile::hold(memory, profile::device, 0);)
     if (memory) docc_device_free(memory);
     memory = adopted;
   }
@@ -109,19 +118,24 @@ class Memory {
 
 // The host's memory may be reused, or read, as soon as these return. They count their bytes.
 inline void upload(void* device, const void* host, size_t bytes, Place place = Place::here()) {
+  DOCC_PROFILED(const profile::DeviceSpan span(profile::to_device, bytes);)
   check(docc_device_copy(device, host, bytes, DOCC_TO_DEVICE), "a copy to the device", place);
 }
 inline void download(void* host, const void* device, size_t bytes, Place place = Place::here()) {
+  DOCC_PROFILED(const profile::DeviceSpan span(profile::to_host, bytes);)
   check(docc_device_copy(host, device, bytes, DOCC_TO_HOST), "a copy to the host", place);
 }
 inline void copy(void* to, const void* from, size_t bytes, Place place = Place::here()) {
+  DOCC_PROFILED(const profile::DeviceSpan span(profile::within_device, bytes);)
   check(docc_device_copy(to, from, bytes, DOCC_WITHIN_DEVICE), "a copy on the device", place);
 }
 // Leaves the gaps between rows alone. Neither pitch may be less than row_bytes.
 inline void copy_rows(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t row_bytes, size_t rows, docc_direction direction, Place place = Place::here()) {
+  DOCC_PROFILED(const profile::DeviceSpan span(profile::Kind(profile::to_device + int(direction)), row_bytes * rows);)
   check(docc_device_copy_rows(to, to_pitch, from, from_pitch, row_bytes, rows, direction), "a copy of rows", place);
 }
 inline void fill(void* device, int byte, size_t bytes, Place place = Place::here()) {
+  DOCC_PROFILED(const profile::DeviceSpan span(profile::within_device, bytes);)
   check(docc_device_fill(device, byte, bytes), "a fill", place);
 }
 

@@ -137,7 +137,9 @@ bool multiply_by_blas(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b
   if (!blas_type<T> || double(c.rows) * double(c.columns) * double(a.columns) < worth_loading || scale == from_real(c.data, 0)) return false;
   if (!c.has_dense_rows() || !suits(c) || !suits(a) || !suits(b)) return false;
   alignas(16) const T scalars[] = {scale, from_real(c.data, accumulate)};
+  DOCC_PROFILED(profile::DeviceSpan span(profile::kernel, device::thread().line);)
   const int status = docc_gpu_gemm(blas_type<T>, !b.has_dense_rows(), !a.has_dense_rows(), c.columns, c.rows, a.columns, scalars, b.data, b.leading(), a.data, a.leading(), scalars + 1, c.data, c.row_stride);
+  DOCC_PROFILED(if (status == DOCC_NO_BLAS) span.cancel();)
   if (status != DOCC_NO_BLAS) device::check(status, "a matrix product", place);
   return status != DOCC_NO_BLAS;
 }

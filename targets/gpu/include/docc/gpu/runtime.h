@@ -7,6 +7,9 @@
 #include <cuda_runtime.h>
 #define DOCC_GPU(name) cuda##name
 #endif
+#ifdef DOCC_PROFILE
+#include "events.h"
+#endif
 #include <docc/device/runtime.h>
 
 // Launches kernel(arguments...) on the default stream. `grid` and `block` are counts or dim3s, and
@@ -27,6 +30,8 @@ template <class T> struct Exactly { using Type = T; };
 
 template <class... Parameters>
 void launch(const char* name, device::Place place, void (*kernel)(Parameters...), dim3 grid, dim3 block, size_t shared_bytes, typename Exactly<Parameters>::Type... arguments) {
+  DOCC_PROFILED(const profile::DeviceSpan span(profile::kernel, device::thread().line);)
+  DOCC_PROFILED(span.count_grid(int64_t(grid.x) * grid.y * grid.z, int64_t(block.x) * block.y * block.z);)
 #ifdef DOCC_SIMULATED  // The chevrons are not C++.
   sim::launch(name, warp_width, grid, block, shared_bytes, kernel, arguments...);
 #else
