@@ -56,3 +56,16 @@ def in_bounds(load: Load, extents: Extents, facts: Facts) -> bool:
             for subscript, extent in zip(load.args, extents[load.array], strict=True)
         )
     )
+
+
+def writeable(array: Array, sdfg: StructuredSDFG) -> Expr:
+    """Whether the memory of an array with known extents may be stored to at all."""
+    given = (p for p in sdfg.parameters if isinstance(p, n.Parameter) and p.array == array)
+    return ops.all_of(parameter.writeable for parameter in given)
+
+
+def may_store_back(array: Array, sdfg: StructuredSDFG, facts: Facts) -> bool:
+    """Whether an element may be given its old value where the program stores nothing."""
+    flag = writeable(array, sdfg)
+    assumed = (facts.simplify(c) for c in sdfg.precondition if flag in c.variables)
+    return facts.proves(flag) or flag in assumed

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from docc.analysis.accesses import accesses
 from docc.analysis.cost import expression_cost
-from docc.analysis.extents import in_bounds
+from docc.analysis.extents import in_bounds, may_store_back
 from docc.analysis.facts import Facts
 from docc.passes.base import Context, rewrite_with_facts, with_body
 from docc.passes.loops import is_innermost
@@ -87,6 +87,7 @@ class _Flattening:
                 map(self.is_safe, [*stores, *(load for expr in evaluated for load in expr.loads)])
             )
             and all(self.has_one_writer(store) for store in stores)
+            and all(may_store_back(s.array, self.context.sdfg, self.facts) for s in stores)
         )
 
     def has_one_writer(self, store: Load) -> bool:

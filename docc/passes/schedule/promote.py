@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from docc.analysis.extents import in_bounds
-from docc.analysis.facts import Facts
+from docc.analysis.accesses import accesses
+from docc.analysis.extents import in_bounds, may_store_back
+from docc.analysis.facts import Facts, slack_of
 from docc.passes.base import Context, rewrite_with_facts, with_body
 from docc.passes.loops import is_innermost
 from docc.passes.schedule.partials import always, redirect
@@ -42,7 +43,16 @@ def _fixed_elements(
         element.variables.isdisjoint(varying) and in_bounds(element, context.extents, facts)
         for element in elements
     )
-    return elements if fixed and is_innermost(loop) and len(elements) <= _MOST_ELEMENTS else []
+    if not fixed or not is_innermost(loop) or len(elements) > _MOST_ELEMENTS:
+        return []
+    # The totals are always stored, and a test on indices may be all that keeps the iterations of
+    # a map further out from each other's elements.
+    own = [access for access in accesses(loop.body) if access.array == target]
+    tests = [test for access in own for test in access.conditions if slack_of(test)]
+    if any(access.conditions for access in own) and not may_store_back(target, context.sdfg, facts):
+        return []
+    written = effects(loop).writes
+    return elements if all(not written.isdisjoint(t.variables) or t.loads for t in tests) else []
 
 
 def _promoted(loop: n.Map, facts: Facts, context: Context) -> n.Body:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from docc.analysis.cost import trip_count, work
+from docc.analysis.extents import writeable
 from docc.passes.base import Context, with_body
 from docc.passes.expand.to_maps import nest
 from docc.passes.loops import duplicate, is_innermost
@@ -188,4 +189,6 @@ def _chunked(loop: n.Map, context: Context, unchunked: n.Map) -> n.Body:
     if not in_rounds:
         return setup, n.Branch(ops.less(loop.start, loop.stop), chunked, position=at)
     in_place = duplicate((unchunked,), context.scopes.private[loop], names)
-    return setup, n.Branch(ops.less(1, count), chunked, in_place, position=at)
+    # The copies are added to every element, even if the loop stores to none.
+    flags = [writeable(r.target, context.sdfg) for r in partials if isinstance(r.target, Array)]
+    return setup, n.Branch(ops.all_of([ops.less(1, count), *flags]), chunked, in_place, position=at)

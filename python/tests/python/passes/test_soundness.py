@@ -2,10 +2,13 @@
 one run, so these also look at what the passes made."""
 
 import numpy as np
+import pytest
 
 import docc
+from docc.analysis.accesses import accesses
 from docc.sdfg import nodes as n
-from support.agreement import agrees, raises_alike
+from docc.sdfg.expr import is_op
+from support.agreement import agrees, agrees_on, raises_alike
 from support.inspection import Optimised
 
 rng = np.random.default_rng(0)
@@ -89,3 +92,48 @@ def test_two_results_of_a_recursive_helper_may_be_one_array():
         return second.sum()
 
     agrees(f, 2)
+
+
+def stores_to(name, result):
+    found = accesses(result.stages["py5.post_sched"].body)
+    return [access for access in found if access.writes and access.array.name == name]
+
+
+def test_only_the_row_that_accumulates_stores_its_total():
+    def f(x, y, out):
+        for i in range(x.shape[0]):
+            for j in range(x.shape[1]):
+                y[i, j] = 2 * x[i, j]
+                if i == 3:
+                    out[0] += x[i, j]
+
+    stores = stores_to("out", Optimised(f, rng.random((9, 8)), np.zeros((9, 8)), np.zeros(2)))
+    assert stores and all(any(is_op(c, "equal") for c in store.conditions) for store in stores)
+
+
+def counted_on_request(x, out, wanted):
+    for i in range(len(x)):
+        x[i] *= 2
+        if wanted:
+            out[0] += x[i]
+            out[1] += 1
+
+
+def marked_on_request(x, out, wanted):
+    for i in range(len(out)):
+        x[i] *= 2
+        if wanted:
+            out[i] = x[i]
+
+
+@pytest.mark.parametrize("function", [counted_on_request, marked_on_request])
+def test_a_read_only_array_is_not_given_its_own_values_back(function, tmp_path):
+    stores = stores_to("out", Optimised(function, np.ones(9), np.ones(9), True))
+    assert stores
+    for store in stores:
+        tested = {variable.name for test in store.conditions for variable in test.variables}
+        assert tested & {"wanted", "out_writeable"}
+
+    np.save(tmp_path / "out.npy", np.ones(2))
+    out = np.asarray(np.load(tmp_path / "out.npy", mmap_mode="r"))
+    agrees_on(function, lambda: (np.ones(200_000), out, False))
