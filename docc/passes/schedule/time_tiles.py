@@ -13,13 +13,14 @@ from itertools import combinations
 
 from docc.analysis import rows
 from docc.analysis.cost import trip_count, work
+from docc.analysis.speculation import small
 from docc.passes.base import Context, Pass, with_body
 from docc.passes.loops import duplicate
 from docc.passes.schedule import hardware, threads
 from docc.passes.schedule.periods import Period, period_of
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
-from docc.sdfg.effects import Name, body_effects, effects, names_in, own_effects
+from docc.sdfg.effects import Name, body_effects, bound_indices, effects, names_in, own_effects
 from docc.sdfg.expr import ONE, ZERO, Const, Expr, Var, const
 from docc.sdfg.names import Namer
 from docc.sdfg.traverse import map_bodies, substitute, updated, walk
@@ -147,12 +148,14 @@ def _stages(
         if fixed and (found := rows.touches(node, changed, node.index)):
             return [_Stage(node, node.index, found)]
     row = next(iter(rows.row_subscripts(node, changed)), None)
-    indices = {inner.index for inner in walk((node,)) if isinstance(inner, n.Loop)}
+    indices = {index for inner in walk((node,)) for index in bound_indices(inner)}
     if row is not None and not row.loads and names_in(row).isdisjoint({*varying, *indices}):
         if found := rows.touches(node, changed, row):
             return [_Stage(node, row, found)]
     # The two borders of a grid may have been fused.
-    if not isinstance(node, n.Map) or len(node.body) < 2 or not effects(node).changes <= changed:
+    if not isinstance(node, n.Map) or node.reductions:
+        return None
+    if len(node.body) < 2 or not effects(node).changes <= changed:
         return None
     parts = (duplicate((updated(node, body=(part,)),), (), names)[0] for part in node.body)
     each = [_stages(part, changed, varying, names) for part in parts]
@@ -240,6 +243,9 @@ class _Tiling:
         ]
         wanted = [ops.less(first, last), ops.less_equal(_FEWEST_PERIODS, periods)]
         wanted += [ops.less(0, height), enough, *inside]
+        # The front passes every row, also those between sweeps that lie far apart.
+        swept = sum((ops.maximum(trip_count(sweep), 0) for sweep in self.sweeps), const(0))
+        wanted += [*small(first), *small(last), ops.less_equal(last - first, 2 * swept)]
         margin = rows.FARTHEST_ROW + 1 if inside else 0
         tiled = (
             *self.period.allocations,

@@ -251,3 +251,26 @@ def test_a_random_stencil_program_agrees_with_numpy(seed):
     count = 1 + seed % 4
     with ThreadPoolExecutor(1, initializer=docc.set_num_threads, initargs=(count,)) as pool:
         pool.submit(agrees_at_sizes, define(source), calls).result()
+
+
+def test_a_time_loop_may_hold_a_matrix_product():
+    def f(u, w, a, b, steps):
+        for _ in range(steps):
+            u[1:-1, :] = (u[2:, :] + u[:-2, :]) % 7
+            np.matmul(a, b, out=w)
+
+    shapes = (60, 8), (60, 8), (60, 5), (5, 8)
+    agrees_at_sizes(f, [(*(whole_numbers(*shape) for shape in shapes), 9)])
+
+
+def test_the_sweeps_of_a_time_loop_may_lie_far_apart():
+    def f(u, v, first, steps):
+        for _ in range(steps):
+            v[1:-1] = (u[2:] + u[:-2]) % 7
+            for i in range(first, first + 300):
+                if 0 <= i < len(u):
+                    u[i] = v[i] + 1
+
+    u, v = whole_numbers(2, 600)
+    assert Optimised(f, u, v, -9, 9).fired("tile_time")
+    agrees_at_sizes(f, [(u, v, first, 9) for first in (400, 10**12, -(10**12), 2**63 - 301)])
