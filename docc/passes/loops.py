@@ -5,11 +5,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from docc.sdfg import ops
 from docc.sdfg.effects import Name, bound_indices
-from docc.sdfg.expr import Expr, Var
+from docc.sdfg.expr import ONE, Expr, Var
 from docc.sdfg.names import Namer
 from docc.sdfg.nodes import Assign, Block, Body, Check, Exit, Loop, Node, While
+from docc.sdfg.ranges import within
 from docc.sdfg.traverse import rename_arrays, rewrite_nodes, substitute, updated, walk
 from docc.sdfg.types import Array
+
+_MOST_TRIPS = 2**62
 
 
 def perfect_nest(loop: Loop) -> list[Loop]:
@@ -29,6 +32,19 @@ def rebuild_nest(headers: Sequence[Loop], body: Body) -> Node:
 
 def is_innermost(loop: Loop) -> bool:
     return not any(isinstance(node, Loop | While) for node in walk(loop.body))
+
+
+def countable(loop: Loop) -> Loop:
+    """The loop with a stop from which its trip count, and sums with that, do not overflow.
+    It differs only in iterations that no run lives to see."""
+    start, stop = loop.start, loop.stop
+    if within((stop - start).range, (-_MOST_TRIPS, _MOST_TRIPS)):
+        return loop
+    if loop.step is ONE:
+        farthest = ops.minimum(start, _MOST_TRIPS - 1) + _MOST_TRIPS
+        return updated(loop, stop=ops.maximum(ops.minimum(stop, farthest), start))
+    farthest = ops.maximum(start, -_MOST_TRIPS) - _MOST_TRIPS
+    return updated(loop, stop=ops.minimum(ops.maximum(stop, farthest), start))
 
 
 def without_scalars(

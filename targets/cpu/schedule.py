@@ -3,6 +3,7 @@
 from docc.passes.base import Stage
 from docc.passes.expand.blas import recognise_matrix_products
 from docc.passes.normalize.distribute import precompute_strips
+from docc.passes.normalize.guard_ranges import guard_ranges
 from docc.passes.normalize.products import recognise_nested_products
 from docc.passes.schedule.chains import tile_chains
 from docc.passes.schedule.complex_parts import split_complex
@@ -37,7 +38,7 @@ def _without_polls(optimises: bool, threads: bool) -> list[Stage]:
         return reference_stages()
     return optimising_stages(
         array_routines=[recognise_matrix_products],
-        loop_routines=[recognise_nested_products],
+        loop_routines=[guard_ranges, recognise_nested_products],
         schedule=[
             FUSE,
             branches_to_selects,

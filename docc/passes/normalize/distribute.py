@@ -13,7 +13,7 @@ from docc.analysis.extents import in_bounds
 from docc.analysis.facts import Facts
 from docc.analysis.parallelism import Obstacle, independence
 from docc.passes.base import Context, map_bodies_with_facts, with_body
-from docc.passes.loops import duplicate, is_innermost
+from docc.passes.loops import countable, duplicate, is_innermost
 from docc.passes.simplify.share import always_evaluated
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
@@ -86,7 +86,7 @@ def _distributed(loop: n.Node, facts: Facts, context: Context) -> n.Body | None:
 
 def _in_strips(loop: n.Node, facts: Facts, context: Context) -> n.Loop | None:
     assert isinstance(loop, n.Loop)
-    trips, done = trip_count(loop), effects(loop)
+    trips, done = trip_count(countable(loop)), effects(loop)
     if not is_innermost(loop) or done.exits or (isinstance(trips, Const) and trips.value < _STRIP):
         return None
     changed, inside = context.aliasing.overlapping(done.changes), facts.in_loop(loop)

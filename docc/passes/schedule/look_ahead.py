@@ -14,7 +14,7 @@ from docc.analysis.dependence import Dependences
 from docc.analysis.extents import in_bounds
 from docc.analysis.facts import Facts
 from docc.passes.base import Context, map_bodies_with_facts, with_body
-from docc.passes.loops import without_scalars
+from docc.passes.loops import countable, without_scalars
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import effects, names_in
@@ -54,7 +54,7 @@ def look_ahead(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
                     s for s in _sums(node, context) if _may_start_early(node, s, facts, context)
                 )
                 if found := next(legal, None):
-                    changed = _blocked(node, found, context)
+                    changed = _blocked(countable(node), found, context)
             yield changed
 
     return with_body(sdfg, visit(sdfg.body, context.facts))

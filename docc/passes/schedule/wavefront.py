@@ -9,7 +9,7 @@ from docc.analysis.accesses import accesses
 from docc.analysis.dependence import BELOW, FAR_ABOVE, Dependences
 from docc.analysis.facts import Facts
 from docc.passes.base import Context, rewrite_with_facts, with_body
-from docc.passes.loops import duplicate
+from docc.passes.loops import countable, duplicate
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import effects
@@ -80,7 +80,7 @@ def _skewed(rows: n.Loop, row: n.Loop, context: Context) -> n.Loop:
         [ops.less_equal(first + _ROWS, rows.stop), ops.less(row.start + lag, row.stop)]
     )
     plain = updated(rows, start=first, stop=ops.minimum(first + _ROWS, rows.stop))
-    groups = ops.ceil_divide(rows.stop - rows.start, _ROWS)
+    groups = ops.ceil_divide(countable(rows).stop - rows.start, _ROWS)
     return n.Loop(
         group, ZERO, groups, (n.Branch(fits, skewed, (plain,), position=at),), position=at
     )
