@@ -30,6 +30,7 @@ from docc.sdfg.ranges import Range, operation_range, product_range
 from docc.sdfg.types import INT, PY_BOOL
 
 _STEPS_PER_PROOF = 80
+_BOUNDS_PER_ATOM = 24
 
 
 def slack_of(condition: Expr) -> list[Expr] | None:
@@ -55,6 +56,20 @@ def _reduced(slack: Expr) -> Expr:
     return linear([(atom, factor // divisor) for atom, factor in terms.items()], offset // divisor)
 
 
+def _with_bound(known: tuple[Expr, ...], slack: Expr) -> tuple[Expr, ...]:
+    """The bounds of an atom with one more, the newest first. Each proof goes through them, so
+    only the tighter of `n - 1` and `n - 2` is kept, and in a long function old ones are dropped."""
+    terms, offset = terms_of(slack)
+    for place, other in enumerate(known):
+        if other.variables == slack.variables and terms_of(other)[0] == terms:
+            if terms_of(other)[1] <= offset:
+                return known
+            return slack, *known[:place], *known[place + 1 :]
+    # A constant bound stays, as it is what shows that arithmetic does not overflow.
+    older = (old for old in known[_BOUNDS_PER_ATOM:] if len(terms_of(old)[0]) == 1)
+    return slack, *known[:_BOUNDS_PER_ATOM], *older
+
+
 @dataclass(frozen=True, eq=False)
 class Facts:
     #: Expressions known to be non-negative, under each of their atoms and that atom's sign.
@@ -62,7 +77,8 @@ class Facts:
     conditions: dict[Expr, None] = field(default_factory=dict)
     #: The enclosing loop indices, each with its depth.
     depths: dict[Var, int] = field(default_factory=dict)
-    _proofs: dict[Expr, bool] = field(default_factory=dict)
+    _proofs: dict[Expr, bool] = field(default_factory=dict, init=False)
+    _ranges: dict[tuple[Expr, int], Range] = field(default_factory=dict, init=False)
 
     def given(self, *conditions: Expr) -> Facts:
         """These facts and some more. Conditions on the contents of arrays are not kept."""
@@ -78,7 +94,9 @@ class Facts:
         for condition in fresh:
             for slack in map(_reduced, slack_of(condition) or self._strict_side(condition)):
                 for atom, factor in terms_of(slack)[0].items():
-                    bounds[atom, factor > 0] = (slack, *bounds.get((atom, factor > 0), ()))
+                    bounds[atom, factor > 0] = _with_bound(
+                        bounds.get((atom, factor > 0), ()), slack
+                    )
         return Facts(bounds, self.conditions | dict.fromkeys(fresh), self.depths)
 
     def _strict_side(self, condition: Expr) -> list[Expr]:
@@ -89,7 +107,7 @@ class Facts:
 
     def in_range(self, index: Var, start: Expr, stop: Expr, step: Expr) -> Facts:
         """The facts inside `for index in range(start, stop, step)`."""
-        deeper = replace(self, depths={**self.depths, index: len(self.depths) + 1}, _proofs={})
+        deeper = replace(self, depths={**self.depths, index: len(self.depths) + 1})
         if self.non_negative(step):
             inside = [ops.less_equal(start, index), ops.less(index, stop), ops.less(start, stop)]
         elif self.non_negative(-step):
@@ -135,11 +153,12 @@ class Facts:
         budget[0] -= 1
         if goal.range[0] >= 0 or goal.range[1] < 0 or budget[0] < 0:
             return goal.range[0] >= 0
-        return any(
-            all(self._search(case, used | {reason}, budget) for case in cases)
-            for reason, cases in self.eliminations(goal, self.innermost(terms_of(goal)[0]))
-            if reason not in used
-        )
+        for reason, cases in self.eliminations(goal, self.innermost(terms_of(goal)[0]), used):
+            if budget[0] < -_STEPS_PER_PROOF:  # Until then, one last step may still decide.
+                break
+            if all(self._search(case, used | {reason}, budget) for case in cases):
+                return True
+        return False
 
     def innermost(self, atoms: Iterable[Expr]) -> Expr:
         def rank(atom: Expr) -> tuple[int, int, str]:
@@ -148,14 +167,19 @@ class Facts:
 
         return max(atoms, key=rank)
 
-    def eliminations(self, goal: Expr, atom: Expr) -> Iterator[tuple[Expr, list[Expr]]]:
-        """Ways to be rid of an atom: each is a reason and goals that together imply `goal`."""
+    def eliminations(
+        self, goal: Expr, atom: Expr, used: frozenset[Expr] = frozenset()
+    ) -> Iterator[tuple[Expr, list[Expr]]]:
+        """Ways to be rid of an atom: each is a reason, not yet `used`, and goals that together
+        imply `goal`."""
         factor = terms_of(goal)[0][atom]
-        rest = goal - atom * factor
         for fact in (*self.bounds.get((atom, factor > 0), ()), *self._definition(atom)):
-            weight = terms_of(fact)[0].get(atom, 0)
+            weight = 0 if fact in used else terms_of(fact)[0].get(atom, 0)
             if weight * factor > 0:
-                yield fact, [_reduced(goal * abs(weight) - fact * abs(factor))]
+                yield fact, [_reduced(linear([(goal, abs(weight)), (fact, -abs(factor))]))]
+        if atom in used:
+            return
+        rest = linear([(goal, 1), (atom, -factor)])
         if is_op(atom, "minimum", "maximum", "select"):
             yield atom, [rest + choice * factor for choice in atom.args[-2:]]
         limit = atom.range[0 if factor > 0 else 1]
@@ -190,9 +214,14 @@ class Facts:
 
     def range_of(self, expr: Expr, depth: int = 6) -> Range:
         """Bounds that are at least as tight as the expression's own."""
-        low, high = expr.range
         if expr.type is not INT or not depth or isinstance(expr, Const):
-            return low, high
+            return expr.range
+        if (expr, depth) not in self._ranges:
+            self._ranges[expr, depth] = self._narrowed(expr, depth)
+        return self._ranges[expr, depth]
+
+    def _narrowed(self, expr: Expr, depth: int) -> Range:
+        low, high = expr.range
         terms, offset = terms_of(expr)
         found: list[Range] = []
         if expr not in terms:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
 
 from docc.analysis.facts import Facts, slack_of
@@ -39,6 +40,7 @@ class Precondition:
     def canonical(self, expr: Expr) -> Expr:
         return ops.substitute(expr, self.solved) if self.solved else expr
 
+    @cached_property
     def facts(self) -> Facts:
         """What the conditions say about the symbols that are not solved."""
         floors = [ops.less_equal(0, value) for s, value in self.solved.items() if s.range[0] >= 0]
@@ -49,6 +51,13 @@ class Precondition:
         if solution := self._solve(self.canonical(condition)):
             solved = {s: ops.substitute(value, solution) for s, value in solved.items()} | solution
         return replace(self, conditions=(*self.conditions, condition), solved=solved)
+
+    def added_to(self, earlier: Precondition) -> list[Expr] | None:
+        """What this says beyond an earlier one, whose facts it leaves true. Otherwise None."""
+        count = len(earlier.conditions)
+        if self.solved is not earlier.solved or self.conditions[:count] != earlier.conditions:
+            return None
+        return list(map(self.canonical, self.conditions[count:]))
 
     def _solve(self, condition: Expr) -> dict[Var, Expr]:
         if not is_op(condition, "equal") or condition.args[0].type is not INT:
@@ -102,9 +111,9 @@ class Precondition:
         if not local:
             yield goal
         elif len(used) < 2 * len(facts.depths) + 3:
-            for reason, cases in facts.eliminations(goal, facts.innermost(local)):
+            for reason, cases in facts.eliminations(goal, facts.innermost(local), used):
                 modest = abs(terms_of(cases[0])[1]) < _ARGUMENT_LIMIT // 2**20
-                if len(cases) == 1 and modest and reason not in used:
+                if len(cases) == 1 and modest:
                     yield from self._lower_bounds(cases[0], facts, needed, used | {reason})
 
 

@@ -31,7 +31,7 @@ from docc.library.values import (
 )
 from docc.runtime.signature import BY_SIGN, BY_VALUE
 from docc.sdfg import ops
-from docc.sdfg.expr import FALSE, ONE, TRUE, ZERO, Const, Expr, Var, is_op
+from docc.sdfg.expr import FALSE, ONE, TRUE, ZERO, Const, Expr, Var, has_huge_numbers, is_op
 from docc.sdfg.names import TEMPORARY, Namer
 from docc.sdfg.nodes import Assign, Axis, Check, Item, Node
 from docc.sdfg.ranges import within
@@ -39,6 +39,8 @@ from docc.sdfg.types import HANDLE, INT, Array
 
 _LARGEST_ASSUMED_EXPRESSION = 48
 _LARGEST_INLINE_EXPRESSION = 40
+#: How many scopes and conditions are gone through again when the precondition grows.
+_RECONSIDERED = 64
 RUN_TIME_VALUES = (Expr, NdArray, Instance, Variant, GrowingList, Generator, Items, DictView, Text)
 #: How many iterations in all are unrolled to keep a list's items apart: by choice, and by need.
 _UNROLLED_FOR_NUMBERS, _UNROLLED_AT_MOST = 8, 256
@@ -65,16 +67,27 @@ class Scope:
     def facts(self, precondition: Precondition) -> Facts:
         stale: list[Scope] = []
         scope: Scope | None = self
-        while scope and not (scope._cached and scope._cached[0] is precondition):
+        while scope and not scope._is_current(precondition, len(stale)):
             stale.append(scope)
             scope = scope.parent
-        facts = scope._cached[1] if scope and scope._cached else precondition.facts()
+        facts = scope._cached[1] if scope and scope._cached else precondition.facts
         for scope in reversed(stale):
             if scope.loop:
                 facts = facts.in_range(scope.loop[0], *map(precondition.canonical, scope.loop[1:]))
             facts = facts.given(precondition.canonical(scope.condition))
             scope._cached = precondition, facts
         return facts
+
+    def _is_current(self, precondition: Precondition, distance: int) -> bool:
+        """Working facts out afresh may find more. In a long function, where that would take
+        quadratic time, the new conditions are added to the old facts."""
+        if self._cached is None or self._cached[0] is precondition:
+            return self._cached is not None
+        earlier, facts = self._cached
+        is_long = distance + len(precondition.conditions) > _RECONSIDERED
+        if is_long and (added := precondition.added_to(earlier)) is not None:
+            self._cached = precondition, facts.given(*added)
+        return self._cached[0] is precondition
 
 
 @dataclass(frozen=True)
@@ -99,7 +112,7 @@ class Builder:
         self.epoch = object()
         self.nodes: list[Node] = []
         self.notes: list[Note] = []
-        self.scope = Scope()
+        self.scope = self._entry = Scope()
         self.precondition = Precondition(())
         #: The conditions of the enclosing branches that depend on the arguments alone.
         self.guards: tuple[Expr, ...] = ()
@@ -153,7 +166,7 @@ class Builder:
         return variable
 
     def compact(self, value: Expr) -> Expr:
-        if value.loads or value.size > _LARGEST_INLINE_EXPRESSION:
+        if value.loads or value.size > _LARGEST_INLINE_EXPRESSION or has_huge_numbers(value):
             return self.define(value)
         return value
 
@@ -193,7 +206,8 @@ class Builder:
 
     def _require(self, conditions: Sequence[Expr]) -> None:
         for condition in conditions:
-            if not self.precondition.facts().proves(self.precondition.canonical(condition)):
+            on_entry = self._entry.facts(self.precondition)
+            if not on_entry.proves(self.precondition.canonical(condition)):
                 unless_skipped = ops.any_of([*map(ops.negate, self.guards), condition])
                 self.precondition = self.precondition.including(unless_skipped)
                 if self.guards:

@@ -61,7 +61,7 @@ class Context:
     @cached_property
     def facts(self) -> Facts:
         """What holds on entry."""
-        return Precondition.of(self.sdfg.symbols, self.sdfg.precondition).facts()
+        return Precondition.of(self.sdfg.symbols, self.sdfg.precondition).facts
 
     @property
     def may_reorder(self) -> bool:

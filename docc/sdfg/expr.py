@@ -240,6 +240,13 @@ def terms_of(expr: Expr) -> tuple[Mapping[Expr, int], int]:
     return ({}, expr.value) if isinstance(expr, Const) else ({expr: 1}, 0)
 
 
+def has_huge_numbers(expr: Expr) -> bool:
+    """Such a sum is best kept in a variable: substituting it again and again, as a run of
+    `n = n * 3 + 1` does, would grow its numbers without end."""
+    numbers = (*expr.coefficients, expr.offset) if isinstance(expr, Affine) else ()
+    return any(number.bit_length() > 64 for number in numbers)
+
+
 def linear(parts: Iterable[tuple[Expr, int]], offset: int = 0) -> Expr:
     """The canonical form of `offset + sum(part * factor)`."""
     total: dict[Expr, int] = {}

@@ -7,7 +7,7 @@ from docc.passes.base import Context, with_body
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import Name, effects, inputs, names_in, own_effects
-from docc.sdfg.expr import Expr, Load, Var, is_op
+from docc.sdfg.expr import Expr, Load, Var, has_huge_numbers, is_op
 from docc.sdfg.names import TEMPORARY, stem_of
 from docc.sdfg.traverse import bodies, map_operands, rewrite_bodies, walk
 
@@ -55,6 +55,7 @@ def _may_take(node: n.Node, variable: Var, value: Expr) -> bool:
     )
     return (
         value.size <= _LARGEST_VALUE
+        and not has_huge_numbers(value)
         and (uses <= 1 or isinstance(value, Load))
         and not (conditional and value.loads)
     )

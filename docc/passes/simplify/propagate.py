@@ -7,7 +7,7 @@ from docc.passes.base import Context, map_bodies_with_facts, with_body
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import axes_of, effects
-from docc.sdfg.expr import TRUE, Affine, Const, Expr, Var
+from docc.sdfg.expr import TRUE, Affine, Const, Expr, Var, has_huge_numbers
 from docc.sdfg.traverse import map_operands, never_continues, substitute
 
 _LARGEST_PROPAGATED = 6
@@ -71,7 +71,9 @@ class _Propagation:
     def records(self, target: Var, value: Expr) -> bool:
         """Whether the value will stand for the variable from here on."""
         simple = isinstance(value, Const | Var) or (
-            isinstance(value, Affine) and value.size <= _LARGEST_PROPAGATED
+            isinstance(value, Affine)
+            and value.size <= _LARGEST_PROPAGATED
+            and not has_huge_numbers(value)
         )
         # A variable may know a range, such as that of a count, which its value does not show.
         keeps_range = not target.type.is_integer or value.range[0] >= 0 or target.range[0] < 0

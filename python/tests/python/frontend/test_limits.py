@@ -1,5 +1,8 @@
 """Source past a stated limit is refused before it is compiled."""
 
+import cProfile
+
+import numpy as np
 import pytest
 
 import docc
@@ -53,3 +56,49 @@ def test_depth_of_calls(count):
 def test_short_source_that_stands_for_endless_code(source, limit, monkeypatch):
     monkeypatch.setattr(limits, "MAX_STEPS", limit)
     assert f"more than {limit:,} statements and expressions" in refusal(source)
+
+
+def calls_to_parse(line, count):
+    """The work in function calls, which no other load on the machine changes."""
+    body = "".join(f"    {line.format(i=i)}\n" for i in range(count))
+    program = docc.program(define(f"def f(n, m, a):\n{body}    return n"))
+    with cProfile.Profile() as profile:
+        program.to_sdfg(1, 2, np.ones(5))
+    return sum(entry.callcount for entry in profile.getstats())
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "n = n * 3 + 1",
+        pytest.param("a[{i}] = a[n + {i}] + 1", marks=pytest.mark.slow),
+        pytest.param("a[{i}:] += a[{i}]", marks=pytest.mark.slow),
+        pytest.param("for j in range(n): a[j + {i}] += 1", marks=pytest.mark.slow),
+        pytest.param("n = int(a[{i}]); a[n] = a[m + {i}]", marks=pytest.mark.slow),
+    ],
+)
+def test_parsing_is_linear_in_the_length_of_a_function(line):
+    calls_to_parse(line, 1)  # imports the frontend
+    assert calls_to_parse(line, 200) < 2.3 * calls_to_parse(line, 100)
+
+
+@pytest.mark.slow
+def test_a_long_chain_of_int_arithmetic():
+    """As one polynomial, its coefficient would have more digits than Python prints."""
+    program = docc.program(
+        define("def f(n):\n" + "    n = n * 2**60 + (2**60 - 1)\n" * 250 + "    return n")
+    )
+    assert program(-1) == -1
+    with pytest.raises(OverflowError):
+        program(0)
+
+
+@pytest.mark.slow
+def test_checks_stay_right_past_the_bounds_that_the_prover_keeps():
+    body = "".join(f"    a[n + {i}] += b[{i}][n]\n" for i in range(30))
+    source = f"def f(n, a, b):\n{body}    a[n] += b[0][n + 1]"
+    program, a = docc.program(define(source), target="sequential"), np.zeros(32)
+    program(2, a, tuple(np.ones(4) for _ in range(30)))
+    assert a.tolist() == [0, 0, 2, *[1] * 29]
+    with pytest.raises(IndexError):
+        program(2, a, tuple(np.ones(3) for _ in range(30)))
