@@ -32,6 +32,22 @@ def test_every_option_and_variable_is_documented():
     assert {name for name in names if f"| `{name}` |" not in page} == set()
 
 
+def anchors(page):
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.S | re.M)
+    headings = re.findall(r"^#+ (.*)", prose, re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_somewhere():
+    broken = []
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("benchmarks/*.md")):
+        for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            target = page.parent / path if path else page
+            if (path and not target.exists()) or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
 def test_demo_prints_both_speeds_and_where_the_dumps_are(project):
     output = project.run(str(ROOT / "benchmarks/quickstart.py")).stdout
     assert re.search(r"NumPy +[\d.]+ ms\n +docc +[\d.]+ ms", output)
