@@ -136,7 +136,12 @@ class _Dispatching(Generic[P, R]):
 
     def _example(self, /, *args: Any, **keywords: Any) -> tuple[Any, ...]:
         """Values with the signature of these arguments, to compile for."""
-        values = self._bind(*args, **keywords)
+        try:
+            values = self._bind(*args, **keywords)
+        except TypeError as error:
+            if (first := next(iter(self._parameters), "")) in ("self", "cls"):
+                error.add_note(f"Only a call binds `{first}`. Here, pass it as the first argument.")
+            raise
         return self._device.stand_ins(values) if self._device else values
 
     def _no_plan(self, *values: Any) -> R:

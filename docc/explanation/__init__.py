@@ -30,5 +30,8 @@ def explain(entry: Entry, values: Sequence[Any]) -> str:
             heading += [f"  {assumption}" for assumption in broken]
             trace = Trace(Entry(entry.signature, options, checked=True))
             actuals = Actuals(entry.signature, values, trace.final)
+        elif undecided := list(actuals.undecided_assumptions(SourceWords(trace))):
+            heading.append("This is the fast version. The checked one runs instead, unless:")
+            heading += [f"  {assumption}" for assumption in undecided]
         findings = Findings(trace, actuals, SourceWords(trace))
         return listing(heading, excerpts, findings.by_line())

@@ -1,7 +1,8 @@
 """What the arguments of one call decide: which version runs, and how large things are."""
 
-from collections.abc import Iterator, Sequence
-from types import CellType
+import contextlib
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,22 @@ import numpy as np
 from docc.analysis.aliasing import Aliasing
 from docc.analysis.obstacles import Words
 from docc.analysis.scopes import definition_counts
-from docc.runtime.signature import Capture, Signature
-from docc.runtime.specs import ArraySpec, GroupSpec, HandleSpec, ScalarSpec, Spec
+from docc.runtime.leaves import passed_values
+from docc.runtime.signature import Signature
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
-from docc.sdfg.expr import FALSE, Const, Expr, Var, const
+from docc.sdfg.expr import FALSE, Const, Expr, Op, Var, const
 from docc.sdfg.traverse import walk
-from docc.sdfg.types import HANDLE, Array
+from docc.sdfg.types import HANDLE, INT, Array
+
+#: What each test for overflow computes. Past 64, no shift or power of 2 or more fits.
+_EXACT: dict[str, Callable[[int, int], int]] = {
+    "add_fits": operator.add,
+    "subtract_fits": operator.sub,
+    "multiply_fits": operator.mul,
+    "left_shift_fits": lambda number, count: number << min(count, 64),
+    "power_fits": lambda base, exponent: base ** max(0, min(exponent, 64)),
+}
 
 
 class Actuals:
@@ -23,12 +33,8 @@ class Actuals:
         self._sdfg = sdfg
         self._values: dict[Var, Expr] = {}
         self._arrays: dict[Array, np.ndarray[Any, Any]] = {}
-        roots = [
-            *zip(signature.arguments, arguments, strict=True),
-            *((capture.spec, _captured(capture)) for capture in signature.captures),
-        ]
-        passed = [leaf for spec, value in roots for leaf in _leaves(spec, value)]
-        for parameter, value in zip(sdfg.parameters, passed, strict=True):
+        passed = passed_values(signature, arguments)
+        for parameter, (_, value) in zip(sdfg.parameters, passed, strict=True):
             if isinstance(parameter, n.Parameter):
                 self._describe(parameter, value)
             elif parameter.type is not HANDLE:
@@ -53,8 +59,16 @@ class Actuals:
 
     def value(self, expr: Expr) -> Expr:
         """A constant, where the arguments decide it."""
-        known = expr.variables <= self._values.keys() and not expr.loads
-        return ops.substitute(expr, self._values) if known else expr
+        if expr.variables <= self._values.keys() and not expr.loads:
+            with contextlib.suppress(OverflowError):  # The call raises before it gets this far.
+                return ops.transform(ops.substitute(expr, self._values), _computed)
+        return expr
+
+    def undecided_assumptions(self, words: Words) -> Iterator[str]:
+        """Those that only the library can work out."""
+        for condition in self._sdfg.precondition:
+            if not isinstance(self.value(condition), Const):
+                yield words.expression(condition)
 
     def broken_assumptions(self, words: Words) -> Iterator[str]:
         """What the library's test on entry would find to be false."""
@@ -73,21 +87,17 @@ class Actuals:
                     yield f"{words.name(one)} and {words.name(other)} lie apart in memory"
 
 
-def _captured(capture: Capture) -> Any:
-    holder, name, _ = capture
-    if isinstance(holder, CellType):
-        return holder.cell_contents
-    return holder[name] if isinstance(holder, dict) else getattr(holder, name)
-
-
-def _leaves(spec: Spec, value: Any) -> Iterator[Any]:
-    """The parts of a value that are passed at run time."""
-    if isinstance(spec, GroupSpec):
-        by_item = isinstance(value, tuple | list | dict)
-        for key, member in zip(spec.keys, spec.members, strict=True):
-            yield from _leaves(member, value[key] if by_item else getattr(value, key))
-    elif isinstance(spec, ArraySpec | ScalarSpec | HandleSpec):
-        yield value
+def _computed(expr: Expr) -> Expr:
+    """The value of an operation on constants that the compiler itself leaves to run time."""
+    operands = [arg.scalar for arg in expr.args if isinstance(arg, Const)]
+    if not isinstance(expr, Op) or len(operands) < len(expr.args):
+        return expr
+    with contextlib.suppress(ValueError, TypeError), np.errstate(all="ignore"):
+        if expr.name in _EXACT:
+            return const(INT.limits[0] <= _EXACT[expr.name](*operands) <= INT.limits[1])
+        if isinstance(ufunc := vars(np).get(expr.name), np.ufunc):
+            return ops.number(np.asarray(ufunc(*operands)).item(), expr.type)
+    return expr
 
 
 def _overlaps_itself(array: np.ndarray[Any, Any], order: Sequence[int]) -> bool:

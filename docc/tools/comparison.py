@@ -63,7 +63,8 @@ def compare_outcomes(
     """How two calls differ: in exception, result, arguments, or what is a view of what."""
     if wanted.error or found.error:
         if not (wanted.error and isinstance(found.error, _public_class(wanted.error))):
-            text = f"raised {found.error!r}, expected {wanted.error!r}"
+            ending = f"raised {found.error!r}" if found.error else "raised nothing"
+            text = f"{ending}, expected {repr(wanted.error) if wanted.error else 'no exception'}"
             yield Difference("exception", text, wanted.error, found.error)
             return
     yield from compare_values(wanted.result, found.result, "result")

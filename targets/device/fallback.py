@@ -18,6 +18,8 @@ from docc.targets.device.transfers import has_launch
 
 #: Work on no more elements than this is not worth a warning.
 _LIGHT = 4096
+#: A user who asks to see an array knows that it comes to the host.
+_DEBUGGING = ("builtins.print", "docc.callbacks.print_to_stderr", "docc.runtime.capture.record")
 
 
 def _is_light(count: Expr) -> bool:
@@ -74,7 +76,8 @@ def _heavy_call(node: n.Call) -> Iterator[tuple[n.Node, str]]:
         yield node, "the recursive function runs on the host"
     elif not all(_is_light(product(shape)) for shape in shapes):
         name = parse(node.function).routine.replace(":", ".").lstrip(".")
-        yield node, f"{name} runs on the host: it is called in Python"
+        if name not in _DEBUGGING:
+            yield node, f"{name} runs on the host: it is called in Python"
 
 
 def _reason(node: n.Node, facts: Facts, context: Context) -> str:

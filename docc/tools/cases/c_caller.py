@@ -16,15 +16,16 @@ from numpy.lib.array_utils import byte_bounds
 from docc import literals
 from docc.entry import Entry
 from docc.runtime import compiler, openmp, sanitizers
+from docc.runtime.leaves import passed_values
 from docc.runtime.overload import Library
 from docc.runtime.signature import Signature
-from docc.runtime.specs import DTYPE_NAMES, MAX_RANK, ArraySpec, HandleSpec, ScalarSpec
+from docc.runtime.specs import DTYPE_NAMES, MAX_RANK, HandleSpec
 from docc.targets.device.platform import INCLUDE
 from docc.tools.cases.callers import Call, Caller
 from docc.tools.cases.settings import CaseError, CrashError, ending
 from docc.tools.cases.subjects import bound
 from docc.tools.comparison import Array
-from docc.tools.verification.copies import captured_value, leaves, overlapping_groups
+from docc.tools.verification.copies import overlapping_groups
 
 # These follow `docc/abi.h`.
 _OK, _RAISED, _PRECONDITION_FAILS = range(3)
@@ -107,14 +108,11 @@ class _Request:
     """The arguments of the C function. Arrays that overlap lie in one buffer."""
 
     def __init__(self, signature: Signature, values: Sequence[Any]) -> None:
-        roots = [*zip(signature.arguments, values, strict=True)]
-        roots += [(capture.spec, captured_value(capture)) for capture in signature.captures]
         self._passed: list[Any] = []
-        for spec, value in (leaf for root in roots for leaf in leaves(*root)):
+        for spec, value in passed_values(signature, values):
             if isinstance(spec, HandleSpec):
                 raise CaseError(f"C cannot pass {spec.label}, which is a Python object")
-            if isinstance(spec, ArraySpec | ScalarSpec):
-                self._passed.append(value)
+            self._passed.append(value)
         self._buffers: list[Array] = []
         #: By the id of an array: its buffer, its offset there, and its copy there.
         self._places: dict[int, tuple[int, int, Array]] = {}

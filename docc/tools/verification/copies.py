@@ -2,36 +2,18 @@
 
 import copy
 import functools
-from collections.abc import Callable, Iterable, Iterator
-from types import CellType, MethodType
+from collections.abc import Callable, Iterable
+from types import MethodType
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from docc.runtime.signature import Capture
+from docc.runtime.leaves import member
 from docc.runtime.specs import GroupSpec, Spec
 
 Array = np.ndarray[Any, Any]
 _ALIGNMENT = 64
-
-
-def _member(holder: Any, key: Any) -> Any:
-    return holder[key] if isinstance(holder, tuple | list | dict) else getattr(holder, key)
-
-
-def captured_value(capture: Capture) -> Any:
-    holder = capture.holder
-    return holder.cell_contents if isinstance(holder, CellType) else _member(holder, capture.name)
-
-
-def leaves(spec: Spec, value: Any) -> Iterator[tuple[Spec, Any]]:
-    """All that a program reaches in a value."""
-    if isinstance(spec, GroupSpec):
-        for key, member in zip(spec.keys, spec.members, strict=True):
-            yield from leaves(member, _member(value, key))
-    else:
-        yield spec, value
 
 
 def with_leaves(spec: Spec, value: Any, change: Callable[[Any], Any], made: dict[int, Any]) -> Any:
@@ -39,9 +21,9 @@ def with_leaves(spec: Spec, value: Any, change: Callable[[Any], Any], made: dict
     if not isinstance(spec, GroupSpec):
         return change(value)
     if id(value) not in made:
-        old = {key: _member(value, key) for key in spec.keys}
+        old = {key: member(value, key) for key in spec.keys}
         pairs = zip(old.items(), spec.members, strict=True)
-        new = {key: with_leaves(member, item, change, made) for (key, item), member in pairs}
+        new = {key: with_leaves(inner, item, change, made) for (key, item), inner in pairs}
         changed = {key: item for key, item in new.items() if item is not old[key]}
         made[id(value)] = _rebuilt(value, new, changed) if changed else value
     return made[id(value)]
@@ -57,8 +39,8 @@ def _rebuilt(value: Any, members: dict[Any, Any], changed: dict[Any, Any]) -> An
     if isinstance(value, functools.partial):
         return functools.partial(members["func"], *members["args"], **members["keywords"])
     made = copy.copy(value)
-    for name, member in changed.items():
-        object.__setattr__(made, name, member)
+    for name, item in changed.items():
+        object.__setattr__(made, name, item)
     return made
 
 

@@ -1,18 +1,21 @@
 """From a difference to its cause."""
 
 import operator
+import os
+import tempfile
+import threading
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from types import MethodType
 from typing import Any
 
-from docc.decorator import Program
+from docc.decorator import Program, _drop_own_frames
 from docc.entry import Entry
 from docc.errors import CompileError
 from docc.options import switched_on
 from docc.passes.stages import PARSED
-from docc.runtime import cache, foreign
+from docc.runtime import cache, capture, foreign
 from docc.runtime.overload import Library
 from docc.tools.comparison import Outcome
 from docc.tools.verification.blame import lines_behind, lines_of_change
@@ -20,6 +23,10 @@ from docc.tools.verification.history import History, run_library
 from docc.tools.verification.report import Report
 from docc.tools.verification.rounding import Rounding
 from docc.tools.verification.trials import Trials
+
+#: A verification replaces `sys.stdout` and the calls of helpers, and must put back the originals.
+_verifying = threading.RLock()
+os.register_at_fork(after_in_child=_verifying._at_fork_reinit)  # type: ignore[attr-defined]
 
 
 def verify(program: Callable[..., Any], /, *args: Any, **keywords: Any) -> Report:
@@ -38,12 +45,22 @@ def verify(program: Callable[..., Any], /, *args: Any, **keywords: Any) -> Repor
     values = foreign.viewed(program._bind(*args, **keywords))
     if program._device and any(map(operator.is_not, program._device.stand_ins(values), values)):
         raise TypeError("docc.verify runs NumPy too, so its arrays must be on the host")
-    trials = Trials(program, values)
+    # Its calls would be counted among the user's own under `capture_args`.
+    with _verifying, tempfile.TemporaryDirectory() as unwanted, capture.saving_in(Path(unwanted)):
+        return _verified(Trials(program, values))
+
+
+def _verified(trials: Trials) -> Report:
+    program = trials.program
+    try:  # Before any run is muted, so that warnings and `static_print` are seen.
+        entry, _ = program._library(trials.fresh_values())
+    except CompileError as error:
+        _drop_own_frames(error)
+        raise
     found = trials.compiled()
     if isinstance(found.error, CompileError):
         raise found.error
     wanted = trials.python()
-    entry, _ = program._library(trials.fresh_values())
     differences = trials.compare(wanted, found)
     subject = f"{program.py_func.__name__}() on {entry.options.target}"
     report = Report(not differences, subject, differences)
@@ -77,6 +94,9 @@ class _Diagnosis:
         trials, wanted, options = self.trials, self.wanted, self.entry.options
         if isinstance(wanted.error, AssertionError) and not options.debug and not self.found.error:
             return self.because("An assert fails in Python. Compiled, it needs debug=True.")
+        error = self.found.error
+        if options.check_nan and isinstance(error, FloatingPointError) and "NaN" in str(error):
+            return self.because("check_nan=True stops at a NaN that Python carries on with.")
         if not self.same(wanted, trials.python()):
             return self.because(
                 "The Python function itself gives another result each time. Look for a random "

@@ -2,7 +2,8 @@
 
 import contextlib
 import copy
-import io
+import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -11,13 +12,12 @@ import numpy as np
 from docc.decorator import Program
 from docc.markers import signature_of
 from docc.runtime.capture import numbers_in
+from docc.runtime.leaves import captured_leaves, leaves
 from docc.runtime.specs import ArraySpec, HandleSpec
 from docc.tools.comparison import Difference, Outcome, compare_outcomes
 from docc.tools.verification.copies import (
     Array,
-    captured_value,
     copied_together,
-    leaves,
     overlapping_groups,
     with_leaves,
 )
@@ -32,7 +32,7 @@ class Trials:
         signature = program._signature(values, {})
         self._specs = signature.arguments
         given = [x for pair in zip(self._specs, values, strict=True) for x in leaves(*pair)]
-        outside = [x for c in signature.captures for x in leaves(c.spec, captured_value(c))]
+        outside = [x for c in signature.captures for x in captured_leaves(c)]
         reached = [*given, *outside]
         self._programs = {id(x): x for _, x in reached if isinstance(x, Program)}.values()
         self._arrays = [(s.label, x) for s, x in reached if isinstance(s, ArraySpec)]
@@ -87,7 +87,7 @@ class Trials:
         if change:
             copies = {key: change(array) for key, array in copies.items()}
         values = self._with(copies, change or (lambda value: value))
-        with self._restoring(), contextlib.redirect_stdout(io.StringIO()):
+        with self._restoring(), _muted():
             outcome = Outcome.of(function, values)
             result, arrays = outcome.result, [copies.get(id(x), x) for _, x in self._arrays]
             if self._in_place:  # The result may be a view of what is about to be put back.
@@ -120,6 +120,32 @@ class Trials:
         """The arrays and scalars of an outcome, by the names that differences have."""
         written = zip(self.names, outcome.arguments[: len(self._arrays)], strict=False)
         return {**dict(written), **dict(numbers_in(outcome.result, "result"))}
+
+
+class _MutedStream:
+    """Drops what the thread that made it writes, and passes on what others do."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream, self._thread = stream, threading.get_ident()
+
+    def write(self, text: str) -> int:
+        if self._stream is not None and threading.get_ident() != self._thread:
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        if self._stream is not None:
+            self._stream.flush()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+@contextlib.contextmanager
+def _muted() -> Iterator[None]:
+    output, errors = _MutedStream(sys.stdout), _MutedStream(sys.stderr)
+    with contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):
+        yield
 
 
 @contextlib.contextmanager

@@ -1,7 +1,9 @@
 """`program.explain`. Lines are counted from 1 at the `def`."""
 
+import array
 import contextlib
 import io
+import math
 import re
 from collections import defaultdict
 
@@ -280,6 +282,37 @@ def test_it_tells_when_the_checked_version_runs(own_cache, arguments, broken):
     [entry] = own_cache.entries()
     assert (entry / "checked").exists() == ("checked version" in found.heading) == bool(broken)
     assert not broken or broken in found.heading.split("\n", 2)[2]
+
+
+@pytest.mark.parametrize(
+    ("result", "fine", "too_much"),
+    [
+        ("x * x * x * x", 3, 2**20),
+        ("1 << x", 62, 63),
+        pytest.param("3**x", 39, 40, marks=pytest.mark.slow),
+        pytest.param("math.exp(x)", 1.0, 1000.0, marks=pytest.mark.slow),
+        pytest.param("math.log(math.cos(x))", 1.0, 3.0, marks=pytest.mark.slow),
+        pytest.param("int(x)", 1.5, math.inf, marks=pytest.mark.slow),
+    ],
+)
+def test_it_works_out_assumptions_on_numbers(own_cache, result, fine, too_much):
+    f = define(f"def f(x): return {result}", math=math)
+    assert "\n" not in Explained(f, fine).heading
+    found = Explained(f, too_much)
+    with pytest.raises((OverflowError, ValueError)):
+        found.program(too_much)
+    [entry] = own_cache.entries()
+    assert (entry / "checked").exists() == ("These arguments run the checked" in found.heading)
+
+
+def test_an_assumption_that_it_cannot_work_out_is_named():
+    f = define("def f(x): return math.log(math.erf(x))", math=math)
+    assert "The checked one runs instead, unless:\n" in Explained(f, -1.0).heading
+
+
+def test_other_libraries_arrays():
+    x = array.array("d", range(8))
+    assert "x and pair[0] lie apart" in Explained(shifted, x, (memoryview(x)[:6],), 2).heading
 
 
 def test_types_layouts_and_helpers():

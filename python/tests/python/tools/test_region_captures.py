@@ -307,3 +307,16 @@ def test_no_region_of_a_sound_kernel_differs(folder, name):
         assert not list(outcome_differences(wanted, found))
     found = compare_call(*(Run.open(run).calls[1] for run in folder.iterdir()))
     assert found.has_all_results and found.first is None
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error")
+def test_a_device_is_captured_and_prints_without_a_warning_of_cost(monkeypatch, tmp_path, capsys):
+    def doubled(x):
+        x *= 2
+        print(x)
+
+    monkeypatch.setenv("DOCC_CAPTURE_PATH", str(tmp_path))
+    docc.program(doubled, target="cuda", platform="sim", capture_args=True, debug=True)(np.ones(3))
+    assert capsys.readouterr().out == "[2. 2. 2.]\n"
+    assert [2, 2, 2] in [np.load(file).tolist() for file in tmp_path.glob("*/*.npy")]

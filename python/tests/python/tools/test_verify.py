@@ -1,7 +1,10 @@
 import array as plain_array
 import dataclasses
 import functools
+import sys
+import threading
 from collections import namedtuple
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -408,3 +411,43 @@ def test_it_does_not_pass_without_running_compiled_code(monkeypatch, variable):
     monkeypatch.setenv(variable, "1")
     with pytest.raises(RuntimeError, match=variable):
         docc.verify(docc.program(guarded), np.ones(3))
+
+
+def talkative(x):
+    docc.static_print("compiling")
+    print("out")
+    print("error", file=sys.stderr)
+    return np.log(x)
+
+
+def test_it_shows_the_compilation_and_keeps_no_trace_of_the_runs(
+    own_cache, capsys, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("DOCC_CAPTURE_PATH", str(tmp_path / "captures"))
+    program = docc.program(talkative, debug=True, capture_args=True, check_nan=True)
+    assert docc.verify(program, np.ones(3))
+    assert tuple(capsys.readouterr()) == ("compiling\n", "")
+    assert not (tmp_path / "captures").exists()
+    report = docc.verify(program, -np.ones(3))
+    assert not report and report.explanation.startswith("check_nan=True stops")
+
+
+def test_other_threads_keep_their_output(capsys):
+    def elsewhere():
+        thread = threading.Thread(target=print, args=("theirs",))
+        thread.start()
+        thread.join()
+        print("mine")
+
+    Trials(docc.program(smooth), arguments()).run(lambda *_: elsewhere())
+    assert capsys.readouterr().out == "theirs\n"
+
+
+def test_verifying_on_many_threads_puts_everything_back():
+    helper = docc.program(smooth)
+    program = docc.program(lambda u, out, steps: helper(u, out, steps))
+    before = sys.stdout, sys.stderr, helper.__call__
+    u = np.ones(200_000)
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(lambda _: docc.verify(program, u, u.copy(), 3), range(12)))
+    assert (sys.stdout, sys.stderr, helper.__call__) == before
