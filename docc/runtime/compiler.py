@@ -13,7 +13,7 @@ PACKAGE = Path(__file__).parent.parent
 INCLUDE = PACKAGE / "codegen" / "include"
 _INSTALL = "Install the package g++ (apt install g++; dnf install gcc-c++), or name another in CXX."
 # Without nodelete, closing a library can unload OpenMP under its own spinning threads.
-_FLAGS = ("-std=c++17", "-shared", "-fPIC", "-fvisibility=hidden", "-pipe", "-w", "-Wl,-z,nodelete")
+_FLAGS = ("-std=c++17", "-shared", "-fPIC", "-fvisibility=hidden", "-pipe", "-Wl,-z,nodelete")
 DEFAULT_TIME_LIMIT = 600
 #: The system's `poll` takes milliseconds in 32 bits.
 _LONGEST_WAIT = 2e6
@@ -136,7 +136,9 @@ def build_library(
 ) -> None:
     def attempt(flags: Sequence[str], *more_libraries: str) -> tuple[int, str]:
         files = [f"-I{INCLUDE}", str(source), "-o", str(library)]
-        return run([*command(), *_FLAGS, *flags, *files, *libraries, *more_libraries])
+        # -w would also silence the warnings that have been made errors.
+        quiet = [] if any(flag.startswith("-Werror") for flag in flags) else ["-w"]
+        return run([*command(), *_FLAGS, *quiet, *flags, *files, *libraries, *more_libraries])
 
     status, output = attempt(flags)
     if status and "-lomp" in output:

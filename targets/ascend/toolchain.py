@@ -5,16 +5,23 @@ import functools
 import os
 from pathlib import Path
 
-from docc.errors import InternalError, ToolchainError, suggestion
+from docc.errors import ToolchainError, suggestion
 from docc.options import Options, switched_on
 from docc.runtime import cache, compiler
 from docc.targets.ascend.chips import A2A3, FAMILIES, Chip, Family
-from docc.targets.device.platform import INCLUDE, TARGETS, Platform
+from docc.targets.device.platform import (
+    INCLUDE,
+    TARGETS,
+    Platform,
+    build_error,
+    check_simulator_settings,
+)
 from docc.targets.device.runtime import Runtime
 
 _ASCEND = TARGETS / "ascend"
 _INCLUDES = (f"-I{INCLUDE}", f"-I{_ASCEND / 'include'}")
-_SIMULATOR_FLAGS = ("-DDOCC_SIMULATED", f"-I{_ASCEND / 'sim' / 'include'}")
+#: g++ only warns of the narrowing in a braced list that bisheng refuses.
+_SIMULATOR_FLAGS = ("-DDOCC_SIMULATED", "-Werror=narrowing", f"-I{_ASCEND / 'sim' / 'include'}")
 _HOST_FLAGS = ("-fwrapv", "-fno-strict-aliasing", "-fno-math-errno", "-ffp-contract=off")
 _TRY_THE_SIMULATORS = (
     "The platforms 'a2a3sim' and 'a5sim' run the same code on the CPU, for testing."
@@ -31,10 +38,10 @@ def platform(options: Options) -> "AscendPlatform":
 
 
 def named_platform(name: str) -> "AscendPlatform":
-    known = {p.name: p for family in FAMILIES for p in (Cann(family), Simulator(family))}
+    known = {family.name + ending: family for family in FAMILIES for ending in ("", "sim")}
     if name not in known:
         raise ValueError(f"target 'ascend' has no platform {name!r}. {suggestion(name, known)}")
-    return known[name]
+    return (Simulator if name.endswith("sim") else Cann)(known[name])
 
 
 def time_limits() -> tuple[int, int]:
@@ -70,18 +77,16 @@ class AscendPlatform(Platform):
     def __init__(self, family: Family) -> None:
         self.family = family
 
-    def _program_flags(self) -> list[str]:
+    def compiler_flags(self) -> list[str]:
+        """The headers and macros of a program."""
         return [
             *_INCLUDES,
+            *(_SIMULATOR_FLAGS if self.simulated else ()),
             *_HOST_FLAGS,
             f"-DDOCC_NPU_ARCH={self.family.architecture}",
             f"-DDOCC_DEBUG_VARIABLE={_DEBUG_VARIABLE}",
             *["-DDOCC_DEVICE_DEBUG"] * switched_on(_DEBUG_VARIABLE),
         ]
-
-    def _linking(self) -> list[str]:
-        folder = self.runtime_library().parent
-        return [f"-L{folder}", f"-l{self.library_name}", "-Xlinker", f"-rpath={folder}"]
 
     def _prepare(self, runtime: Runtime) -> None:
         wait, kernel = time_limits()
@@ -93,6 +98,7 @@ class Simulator(AscendPlatform):
 
     def __init__(self, family: Family) -> None:
         super().__init__(family)
+        check_simulator_settings()
         self.name, self.library_name = f"{family.name}sim", f"docc_npu_{family.architecture}_sim"
 
     def chip(self) -> Chip:
@@ -112,7 +118,7 @@ class Simulator(AscendPlatform):
 
     def build(self, source: Path, library: Path, options: Options) -> None:
         level = ["-g", "-O0"] if options.debug_build else ["-O1"]
-        flags = [*level, *_SIMULATOR_FLAGS, *self._program_flags()]
+        flags = [*level, *self.compiler_flags()]
         compiler.build_library(source, library, flags, [*self._linking(), "-lm"])
 
     def _runtime_key(self) -> object:
@@ -178,19 +184,14 @@ class Cann(AscendPlatform):
     def build(self, source: Path, library: Path, options: Options) -> None:
         words = [self.compiler(), "-std=c++17", "-shared", "-fPIC", "-w", f"-I{compiler.INCLUDE}"]
         words += ["-g", "-O0"] if options.debug_build else ["-O2"]
-        words += [f"--npu-arch=dav-{self.family.architecture}", *self._program_flags()]
+        words += [f"--npu-arch=dav-{self.family.architecture}", *self.compiler_flags()]
         words += ["-x", "asc", str(source), "-o", str(library), *self._linking()]
         words += [*self._toolkit("tiling_api", "register", "platform", "graph_base"), "-lm", "-ldl"]
         status, output = compiler.run([*words, "-Xlinker", "-znodelete"], self._hint)
-        if status == 0 and library.exists():
-            return
-        errors = [line for line in output.splitlines() if "error" in line]
-        excerpt = "\n".join(errors[:5]) or output[:500]
-        if any(name in excerpt for name in (source.name, "include/docc/")):
-            raise InternalError(
-                f"the generated code does not compile:\n{excerpt}", "This is a fault in docc."
+        if status or not library.exists():
+            raise build_error(
+                output, source, f"{words[0]} failed to build for {self.name}", self._hint
             )
-        raise ToolchainError(f"{words[0]} failed to build for {self.name}:\n{excerpt}", self._hint)
 
     def _build_runtime(self, library: Path) -> None:
         """It has no kernel, so the host's compiler builds it."""

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from docc.errors import InternalError, ToolchainError
 from docc.runtime import cache, compiler, location
 from docc.targets.device.runtime import Runtime
 
@@ -78,12 +80,33 @@ class Platform(ABC):
 
         return built() or location.with_room(build)
 
+    def _linking(self) -> list[str]:
+        folder = self.runtime_library().parent
+        return [f"-L{folder}", f"-l{self.library_name}", "-Xlinker", f"-rpath={folder}"]
+
     def runtime(self) -> Runtime:
         if self.library_name not in _runtimes:
             loaded = Runtime(self.runtime_library(), self.no_device)
             self._prepare(loaded)
             _runtimes.setdefault(self.library_name, loaded)
         return _runtimes[self.library_name]
+
+
+def check_simulator_settings() -> None:
+    for variable in ("DOCC_SIM_MEMORY", "DOCC_SIM_SEED"):  # The library reads them.
+        if not re.fullmatch("[0-9]{0,13}", text := os.environ.get(variable, "")):
+            raise ToolchainError(f"{variable} is {text!r}", "Set it to up to 13 digits.")
+
+
+def build_error(output: str, source: Path, failure: str, hint: str) -> Exception:
+    """Blames docc or the toolkit, by what a vendor's compiler has printed."""
+    errors = [line for line in output.splitlines() if "error" in line or "fatal" in line]
+    excerpt = "\n".join(errors[:5]) or output[:500]
+    if any(name in excerpt for name in (source.name, "include/docc/")):
+        return InternalError(
+            f"the generated code does not compile:\n{excerpt}", "This is a fault in docc."
+        )
+    return ToolchainError(f"{failure}:\n{excerpt}".strip(), hint)
 
 
 @functools.cache

@@ -2,17 +2,22 @@
 
 import functools
 import os
-import re
 import sys
 import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
-from docc.errors import DoccWarning, InternalError, ToolchainError, suggestion
+from docc.errors import DoccWarning, ToolchainError, suggestion
 from docc.options import Options, switched_on
 from docc.runtime import cache, compiler
-from docc.targets.device.platform import INCLUDE, TARGETS, Platform
+from docc.targets.device.platform import (
+    INCLUDE,
+    TARGETS,
+    Platform,
+    build_error,
+    check_simulator_settings,
+)
 from docc.targets.device.runtime import Runtime
 from docc.targets.gpu.dialects import CUDA, HIP, Dialect, warp_width
 
@@ -68,10 +73,6 @@ class GpuPlatform(Platform):
             *["-DDOCC_HIP"] * (self.dialect is HIP),
         ]
 
-    def _linking(self) -> list[str]:
-        folder = self.runtime_library().parent
-        return [f"-L{folder}", f"-l{self.library_name}", "-Xlinker", f"-rpath={folder}"]
-
 
 class Simulator(GpuPlatform):
     name, library_name = "sim", "docc_gpu_sim"
@@ -79,9 +80,7 @@ class Simulator(GpuPlatform):
 
     def __init__(self, dialect: Dialect) -> None:
         super().__init__(dialect)
-        for variable in ("DOCC_SIM_MEMORY", "DOCC_SIM_SEED"):  # The library reads them.
-            if not re.fullmatch("[0-9]{0,13}", text := os.environ.get(variable, "")):
-                raise ToolchainError(f"{variable} is {text!r}", "Set it to up to 13 digits.")
+        check_simulator_settings()
 
     def fingerprint(self) -> str:
         return f"sim {compiler.fingerprint()} {self.architecture} {self._debugs}"
@@ -184,14 +183,8 @@ class Toolkit(GpuPlatform):
         status, output = compiler.run(words, self._hint, {**os.environ, "HIP_PLATFORM": "amd"})
         if status == 0 and library.exists():
             return output
-        errors = [line for line in output.splitlines() if "error" in line or "fatal" in line]
-        excerpt = "\n".join(errors[:5]) or output[:500]
-        if any(name in excerpt for name in (source.name, "include/docc/")):
-            raise InternalError(
-                f"the generated code does not compile:\n{excerpt}", "This is a fault in docc."
-            )
-        raise ToolchainError(
-            f"{words[0]} failed to build for {self.architecture}:\n{excerpt}".strip(), self._hint
+        raise build_error(
+            output, source, f"{words[0]} failed to build for {self.architecture}", self._hint
         )
 
     def build(self, source: Path, library: Path, options: Options) -> None:

@@ -85,7 +85,7 @@ class Cases:
             self.platform.runtime()  # which chooses an NPU's chip
         self.folder = Path(tempfile.mkdtemp(dir=cache.shared_folder()))
         self.path = self.folder / "cases.so"
-        for file in (name, "cases.h"):
+        for file in (name, "cases.h", "npu.h"):
             (self.folder / file).write_bytes((NATIVE / file).read_bytes())
         self.platform.build(self.folder / name, self.path, Options())
         self._library = ctypes.CDLL(str(self.path))

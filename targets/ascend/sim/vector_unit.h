@@ -249,6 +249,27 @@ void gather(Type type, const Local& to, const Local& from, const Local& byte_off
   }
 }
 
+// Each repeat takes eight elements, and fills a block with each.
+void spread(Type type, const Local& to, const Local& from, int repeats, int block_stride, int repeat_stride, Site site) {
+  const Call call(site);
+  Core& core = call.core;
+  if (!block_stride) fault("dstBlkStride must not be 0");
+  if (!has_work(repeats)) return;
+  const int size = size_of(type);
+  const auto place = [&](int64_t i) { return (i / 8 * repeat_stride + i % 8 * block_stride) * block_bytes; };
+  const Operand result(core, to, place(8 * repeats - 1) + block_bytes, "destination"), source(core, from, 8 * repeats * size, "source");
+  apart(result, source, "the destination and the source");
+  issue(core, V, repeats * repeat_bytes);
+  touch(core, source.at, source.size, false);
+  for (int i = 0; i < 8 * repeats; ++i) {
+    touch(core, result.at + place(i), block_bytes, true);
+    for (int byte = 0; byte < block_bytes; ++byte) {
+      result.bytes[place(i) + byte] = source.bytes[i * size + byte % size];
+      result.garbage[place(i) + byte] = source.garbage[i * size + byte % size];
+    }
+  }
+}
+
 // Neighbours are combined in pairs, until one is left.
 template <class Wide>
 Wide tree(Op op, Type type, Wide* values, int64_t count) {

@@ -1,31 +1,5 @@
 // Ascend C kernels that keep all rules.
-#include "cases.h"
-
-using namespace AscendC;
-
-template <HardEvent event>
-__aicore__ inline void flag() {
-  const int32_t id = GetTPipePtr()->FetchEventID(event);
-  SetFlag<event>(id);
-  WaitFlag<event>(id);
-}
-
-template <class T>
-__aicore__ inline GlobalTensor<T> global(__gm__ T* start) {
-  GlobalTensor<T> tensor;
-  tensor.SetGlobalBuffer(start);
-  return tensor;
-}
-
-template <class T>
-__aicore__ inline void load(const LocalTensor<T>& to, __gm__ T* from, int64_t count) {
-  DataCopyPad(to, global(from), {1, uint32_t(count * sizeof(T)), 0, 0, 0}, DataCopyPadExtParams<T>());
-}
-
-template <class T>
-__aicore__ inline void store(__gm__ T* to, const LocalTensor<T>& from, int64_t count) {
-  DataCopyPad(global(to), from, {1, uint32_t(count * sizeof(T)), 0, 0, 0});
-}
+#include "npu.h"
 
 constexpr int64_t tile = 256;
 
@@ -139,6 +113,7 @@ BENCH(int64_to_float32, int64_t, float, Cast(c, a, RoundMode(which), n))
 BENCH(where, float, float, Compare(scratch, a, b, CMPMODE(which), (n + 63) / 64 * 64); PipeBarrier<PIPE_V>(); Select(c, scratch, a, -1.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, n))
 BENCH(at_least_zero, float, float, Compares(scratch, a, 0.0f, CMPMODE::GE, (n + 63) / 64 * 64); PipeBarrier<PIPE_V>(); Select(c, scratch, a, b, SELMODE::VSEL_TENSOR_TENSOR_MODE, n))
 BENCH(reduce, float, float, auto work = scratch.ReinterpretCast<float>(); ONE_OF(OR(ReduceSum(c, a, work, n)) OR(ReduceMax(c, a, work, n, true)) OR(ReduceMin(c, a, work, n, true))))
+BENCH(spread, float, float, Brcb(c, a, 2, {2, 1}))
 BENCH(take, float, float, Gather(c, a, b.ReinterpretCast<uint32_t>(), which, results))
 
 // Rows of 5 from rows of 7, with one element of padding to the left and two to the right, and back to rows of 9.

@@ -137,6 +137,7 @@ void cast(Type to_type, Type from_type, const Local& to, const Local& from, Roun
 void compare(Relation relation, Type type, const Local& mask, const Local& a, const Local* b, const void* scalar, int64_t count, Site site);
 void select(Type type, const Local& to, const Local& mask, const Local& a, const Local* b, const void* scalar, int64_t count, Site site);
 void gather(Type type, const Local& to, const Local& from, const Local& offsets, int64_t base, int64_t count, Site site);
+void spread(Type type, const Local& to, const Local& from, int repeats, int block_stride, int repeat_stride, Site site);
 void reduce(Op op, Type type, const Local& to, const Local& from, const Local& work, int64_t count, bool with_index, Site site);
 void multiply(const Product& product, const Global& result, Atomic mode, Site site);
 

@@ -123,6 +123,19 @@ void Gather(DOCC_TENSOR to, DOCC_TENSOR from, const LocalTensor<uint32_t>& byte_
   gather(type_of<T>, to.simulated, from.simulated, byte_offsets.simulated, base, count, DOCC_SITE);
 }
 
+struct BrcbRepeatParams {
+  uint16_t dstBlkStride = 1, dstRepStride = 8;
+
+  BrcbRepeatParams() {}
+  BrcbRepeatParams(uint16_t block_stride, uint16_t repeat_stride) : dstBlkStride(block_stride), dstRepStride(repeat_stride) {}
+};
+
+template <class T>
+void Brcb(DOCC_TENSOR to, DOCC_TENSOR from, uint8_t repeats, const BrcbRepeatParams& strides, DOCC_CALLER) {
+  DOCC_TYPES(Brcb, usual | unsigneds, integers);
+  spread(type_of<T>, to.simulated, from.simulated, repeats, strides.dstBlkStride, strides.dstRepStride, DOCC_SITE);
+}
+
 template <class T>
 void ReduceSum(DOCC_TENSOR to, DOCC_TENSOR from, DOCC_TENSOR work, int32_t count, DOCC_CALLER) {
   DOCC_TYPES(ReduceSum, reals, wide | set_of(I32, U32));
