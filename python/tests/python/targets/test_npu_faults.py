@@ -8,7 +8,7 @@ from docc.errors import DeviceError
 from docc.runtime import compiler
 from docc.targets.ascend import toolchain
 from support.devices import NATIVE
-from support.npus import SIMULATORS, npu_cases
+from support.npus import SIMULATORS, device_faults, npu_cases
 
 
 def numbered_matches(pattern, file):
@@ -115,3 +115,29 @@ def test_a_call_that_the_chip_lacks_does_not_compile(name):
     named = set(map(int, re.findall(r"npu_refusals.cpp:(\d+):", check("-DBAD")[1])))
     assert len(wanted) > 20
     assert {line for line in named if line >= min(wanted)} == wanted
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        ("x * 0.1", "double in kernel"),
+        ("float(uint32_t(n))", "unsigned cast in kernel"),
+        ("__builtin_expf(x)", "libm in kernel"),
+        ("on_host(x)", "on_host"),
+        ("constant(x)", "constant"),
+        ("on_device(x) * 0.1f + float(n) + float(n > 0) + float(half(x))", None),
+    ],
+)
+def test_what_a_cores_scalar_unit_lacks_is_found(value, message, tmp_path):
+    (source := tmp_path / "kernel.cpp").write_text(f"""
+        inline float on_host(float x) {{ return x * 0.1; }}
+        constexpr float constant(float x) {{ return x; }}
+        __aicore__ inline float on_device(float x) {{ return x; }}
+        extern "C" __global__ __vector__ void kernel(__gm__ float* y, float x, int32_t n) {{
+          AscendC::GlobalTensor<float> result;
+          result.SetGlobalBuffer(y);
+          result.SetValue(0, {value});
+        }}""")
+    found = device_faults(source)
+    assert [message in fault for fault in found] == [True] * bool(message), found
