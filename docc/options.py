@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from docc.errors import DoccWarning, suggestion
 
 MATH_MODES = ("default", "strict", "fast")
+PRECISIONS = ("exact", "float32")
 #: The hardware hints of Daisytuner's docc. We detect the hardware, so they change nothing.
 _CATEGORIES = ("edge", "desktop", "server")
 SANITIZERS = ("address", "undefined")
@@ -40,6 +41,9 @@ class Options(NamedTuple):
     def profiles(self) -> bool:
         others = self.enable_dep_gen, self.enable_scope_stats, self.enable_pmu
         return bool(self.enable_swimlane) or any(others)
+
+    #: "float32" lets a device that lacks float64 compute in that instead.
+    precision: str = "exact"
 
     def affecting_binary(self) -> tuple[Any, ...]:
         """A platform's part is in its fingerprint, and the host's targets have none."""
@@ -79,6 +83,8 @@ def validated(given: Mapping[str, Any]) -> dict[str, Any]:
     if options.get("math", "default") not in MATH_MODES:
         mode = options["math"]
         raise ValueError(f"unknown math mode {mode!r}. {suggestion(mode, MATH_MODES)}")
+    if (precision := options.get("precision", "exact")) not in PRECISIONS:
+        raise ValueError(f"unknown precision {precision!r}. {suggestion(precision, PRECISIONS)}")
     if options.get("build_thread_count", 0) < 0:
         raise ValueError("option 'build_thread_count' must not be negative")
     if (level := options.get("enable_swimlane", 0)) not in SWIMLANE_LEVELS:

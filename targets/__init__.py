@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from docc.errors import suggestion
 from docc.options import Options
+from docc.targets.ascend import AscendTarget
 from docc.targets.cpu import CpuTarget
 from docc.targets.gpu import GpuTarget
 
@@ -48,6 +49,7 @@ _TARGETS: dict[str, Target] = {
     "cuda": GpuTarget("cuda"),
     "rocm": GpuTarget("rocm"),
     "hip": GpuTarget("rocm"),
+    "ascend": AscendTarget(),
 }
 
 

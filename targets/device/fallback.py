@@ -36,9 +36,12 @@ def _is_heavy(node: n.Node) -> bool:
     )
 
 
-def report_host_work(body: n.Body, reasons: Mapping[Var, str], context: Context) -> None:
+def report_host_work(
+    body: n.Body, reasons: Mapping[Var, str], context: Context, blames_maps: bool = False
+) -> None:
     """Remark on the heavy work outside the launches of a body, which is the context's but for
-    those. `reasons` has why the target refused each map, under its index."""
+    those. `reasons` has why the target refused each map, under its index. With
+    `blames_maps`, the reason for a loop is that of the first such map in it."""
 
     def visit(part: n.Body, facts: Facts) -> Iterator[tuple[n.Node, str]]:
         for node in part:
@@ -49,7 +52,9 @@ def report_host_work(body: n.Body, reasons: Mapping[Var, str], context: Context)
                 yield from _heavy_call(node)
             elif isinstance(node, n.Loop | n.While) and not has_launch(node):
                 if _is_heavy(node):
-                    reason = refusal or _reason(node, facts, context)
+                    maps = (x.index for x in walk((node,)) if blames_maps and isinstance(x, n.Map))
+                    reason = refusal or next(filter(None, map(reasons.get, maps)), None)
+                    reason = reason or _reason(node, facts, context)
                     yield node, f"the loop runs on the host: {_respelt(reason, node)}"
             else:
                 if refusal and not any(isinstance(x, n.MatMul) for x in walk((node,))):

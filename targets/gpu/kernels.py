@@ -13,19 +13,20 @@ from docc.analysis.accesses import accesses
 from docc.analysis.aliasing import is_dense
 from docc.analysis.cost import stride_penalty
 from docc.passes.base import Context, with_body
-from docc.passes.loops import is_innermost, rebuild_nest
+from docc.passes.loops import rebuild_nest
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.device import BLOCK_SIZE, Atomic, Launch
-from docc.sdfg.effects import body_effects, effects, names_in
+from docc.sdfg.effects import body_effects, effects
 from docc.sdfg.expr import ONE, ZERO, Expr, Load, Var, const, product
 from docc.sdfg.traverse import bodies, map_bodies, rewrite_nodes, updated, walk
 from docc.sdfg.types import Array
 from docc.targets.device.fallback import report_host_work
+from docc.targets.device.nests import FEWEST_SIDE_BY_SIDE, grid_and_body, is_short, too_small
 from docc.targets.device.regions import lasting_extents
 from docc.targets.device.transfers import has_launch
 from docc.targets.gpu.limits import obstacle, statement_obstacle
-from docc.targets.gpu.teams import FEWEST_FOR_A_WARP, Teamwork, for_one_thread, is_short, unrolling
+from docc.targets.gpu.teams import Teamwork, for_one_thread, unrolling
 
 WARP, BLOCK = const(32), const(BLOCK_SIZE)
 #: The points that keep a device busy with a thread each, and with a warp each.
@@ -45,7 +46,7 @@ def form_kernels(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
     reasons: dict[Var, str] = {}
 
     def offloaded(loop: n.Map, around: tuple[n.Node, ...]) -> Launch | None:
-        if reason := obstacle(loop, context.scopes.private[loop]) or _too_small(loop, around):
+        if reason := obstacle(loop, context.scopes.private[loop]) or too_small(loop, around):
             context.declined(loop, f"the map is not a kernel: {reason}")
             reasons[loop.index] = reason
         return None if reason else as_kernel(loop, context)
@@ -117,37 +118,6 @@ def as_kernel(loop: n.Map, context: Context) -> Launch | None:
     )
 
 
-def _too_small(loop: n.Map, around: tuple[n.Node, ...]) -> str | None:
-    """A launch costs as much as some thousands of operations, which matters only in a loop."""
-    loops = [node for node in walk((loop,)) if isinstance(node, n.Loop | n.While)]
-    if around and all(isinstance(inner, n.Loop) and is_short(inner) for inner in loops):
-        return "it is too short to pay for a launch in each iteration of the loop around it"
-    if len(around) > 1 and isinstance(outer := around[-1], n.Loop) and is_innermost(loop):
-        if outer.index in (loop.stop - loop.start).variables:
-            return "it is one row of a triangle, and would be a launch for each element of that"
-    return None
-
-
-def grid_and_body(loop: n.Map, context: Context) -> tuple[list[n.Map], n.Body]:
-    """The maps that form the grid, and the body for each of its points."""
-    nest, body, private = [loop], loop.body, context.scopes.private.get(loop, frozenset())
-    while body and isinstance(inner := body[-1], n.Map):
-        scalars, done = body[:-1], effects(inner)
-        varying = effects(loop).changes | {level.index for level in nest}
-        if not all(isinstance(x, n.Assign) and isinstance(x.target, Var) for x in scalars):
-            break
-        before = body_effects(scalars)
-        is_plain = before.writes <= private and not context.aliasing.disturbs(done, before.mentions)
-        is_rectangle = not (inner.start.loads or inner.stop.loads) and varying.isdisjoint(
-            names_in(inner.start) | names_in(inner.stop)
-        )
-        if not (is_plain and is_rectangle and {*inner.reductions} <= {*loop.reductions}):
-            break
-        nest.append(inner)
-        body = (*scalars, *inner.body)
-    return nest, body
-
-
 def _team_size(nest: list[n.Map], body: n.Body, teamwork: Teamwork) -> Expr:
     spread = list(teamwork.spread_loops(body))
     points = product(level.stop - level.start for level in nest)
@@ -158,7 +128,7 @@ def _team_size(nest: list[n.Map], body: n.Body, teamwork: Teamwork) -> Expr:
         (product(x.shape) * x.array.type.size for x in walk(body) if isinstance(x, n.Allocate)),
         ZERO + 0,
     )
-    alone = ops.less(width, FEWEST_FOR_A_WARP)
+    alone = ops.less(width, FEWEST_SIDE_BY_SIDE)
     if is_coalesced(nest[-1].index, spread, body_effects(body).rebinds):
         alone = ops.any_of([alone, ops.less_equal(_MANY_THREADS, points)])
     crowded = ops.any_of([ops.less(points, _MANY_WARPS), ops.less(_SCRATCH_OF_A_WARP, scratch)])

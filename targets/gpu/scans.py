@@ -12,8 +12,8 @@ from docc.sdfg.effects import body_effects, effects, names_in
 from docc.sdfg.expr import ONE, ZERO, Expr, Load, Var, product
 from docc.sdfg.traverse import rewrite_nodes, substitute, updated, walk
 from docc.sdfg.types import BOOL, FLOAT16, INT, INT64, Array
+from docc.targets.device.nests import is_short
 from docc.targets.gpu.limits import statement_obstacle
-from docc.targets.gpu.teams import is_short
 
 #: Each chunk adds up the totals of those before it, so there must not be many.
 _MOST_CHUNKS = 2048

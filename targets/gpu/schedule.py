@@ -8,8 +8,8 @@ from docc.passes.schedule.polls import place_polls
 from docc.passes.schedule.promote import promote_accumulators
 from docc.passes.stages import CLEAN_UP, FUSE, optimising_stages
 from docc.targets.device.checks import validate_first
+from docc.targets.device.columns import reduce_columns
 from docc.targets.device.transfers import place_transfers
-from docc.targets.gpu.columns import reduce_columns
 from docc.targets.gpu.exponentials import merge_exponential_sums
 from docc.targets.gpu.kernels import form_kernels
 from docc.targets.gpu.scans import nonzero_to_scans, recognise_scans

@@ -15,16 +15,11 @@ from docc.sdfg.effects import Name, body_effects, effects, inputs, own_effects
 from docc.sdfg.expr import Var
 from docc.sdfg.traverse import bodies, map_bodies, updated, walk
 from docc.sdfg.types import Array
+from docc.targets.device.nests import is_short
 
-#: Fewer iterations than this would leave most of a warp idle.
-FEWEST_FOR_A_WARP = 16
 #: A body that costs more is bound by arithmetic, and unrolling would only take registers.
 _DEAREST_UNROLLED = 64
 _UNROLL = 4
-
-
-def is_short(loop: n.Loop) -> bool:
-    return ((loop.stop - loop.start) * loop.step).range[1] < FEWEST_FOR_A_WARP
 
 
 def unrolling(body: n.Body) -> int:

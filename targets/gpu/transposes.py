@@ -12,8 +12,8 @@ from docc.sdfg.effects import effects, inputs, names_in
 from docc.sdfg.expr import ZERO, Expr, Load, Var, const
 from docc.sdfg.traverse import map_expressions, rewrite_nodes, substitute, updated
 from docc.sdfg.types import INT
+from docc.targets.device.nests import is_short
 from docc.targets.gpu.kernels import as_kernel
-from docc.targets.gpu.teams import is_short
 
 _SIDE = 32
 _MOST_TILES = 3

@@ -15,7 +15,8 @@ from docc.sdfg.effects import bound_indices, effects
 from docc.sdfg.expr import FALSE, TRUE, Expr, Load, const, product
 from docc.sdfg.traverse import map_bodies, rewrite_nodes, walk
 from docc.sdfg.types import FLOAT
-from docc.targets.gpu.kernels import grid_and_body, is_coalesced
+from docc.targets.device.nests import grid_and_body
+from docc.targets.gpu.kernels import is_coalesced
 from docc.targets.gpu.limits import obstacle
 from docc.targets.gpu.teams import Teamwork
 

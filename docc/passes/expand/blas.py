@@ -1,19 +1,21 @@
 """Recognises the reductions that are matrix products."""
 
+from collections.abc import Collection
+
 from docc.passes.base import Context, with_body
 from docc.passes.expand.to_maps import nest
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.expr import TRUE, Const, Expr, Load, Var, is_op, split_linear
 from docc.sdfg.traverse import rewrite_nodes
-from docc.sdfg.types import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64
+from docc.sdfg.types import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, ScalarType
 
 BLAS_TYPES = (FLOAT32, FLOAT64, COMPLEX64, COMPLEX128)
 
 
 def recognise_matrix_products(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
     def rule(node: n.Node) -> n.Body | None:
-        product = _as_product(node) if isinstance(node, n.Reduce) and context.may_reorder else None
+        product = as_product(node) if isinstance(node, n.Reduce) and context.may_reorder else None
         if product:
             context.did(node, "a matrix product goes to BLAS")
         return product
@@ -35,7 +37,7 @@ def is_strided(load: Load, indices: list[Var]) -> bool:
     return not load.array.packed
 
 
-def _as_product(node: n.Reduce) -> n.Body | None:
+def as_product(node: n.Reduce, types: Collection[ScalarType] = BLAS_TYPES) -> n.Body | None:
     target, type = node.target, node.value.type
     starts_at_zero = isinstance(node.initial, Const) and node.initial.value == 0
     if (
@@ -45,7 +47,7 @@ def _as_product(node: n.Reduce) -> n.Body | None:
         or not starts_at_zero
     ):
         return None
-    if type not in BLAS_TYPES or not isinstance(target, Load) or target.type is not type:
+    if type not in types or not isinstance(target, Load) or target.type is not type:
         return None
     [inner] = node.reduced
     indices = {axis.index for axis in node.axes} | {inner.index}

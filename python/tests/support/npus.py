@@ -1,14 +1,17 @@
-"""Running C++ test cases on the simulated NPUs, and judging kernels as bisheng would."""
+"""Running programs and C++ cases on the simulated NPUs, and judging kernels as bisheng would."""
 
+import copy
 import re
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 
 from docc.runtime import compiler
 from docc.targets.ascend import toolchain
-from support.devices import built_cases
+from docc.tools.comparison import Outcome, outcome_differences
+from support.devices import built_cases, program_for
 
 #: Both run the same library, so the second can wait for the long suite.
 SIMULATORS = ["a2a3sim", pytest.param("a5sim", marks=pytest.mark.slow)]
@@ -62,3 +65,22 @@ def device_faults(source, platform="a2a3sim"):
         for fault, pattern in _MISSING.items()
         if not _SIMULATORS_OWN.match(name) and re.search(pattern, body)
     ]
+
+
+def npu_program(function, platform="a2a3sim", **options):
+    return program_for(function, target="ascend", platform=platform, **options)
+
+
+def random(shape, dtype=np.float32, seed=0, low=0, high=1):
+    return np.random.default_rng(seed).uniform(low, high, shape).astype(dtype)
+
+
+def agrees_on_device(function, platform, *arguments, launches=None, **options):
+    """Compare with NumPy, on copies. Without a number of launches, there must be some."""
+    program = npu_program(function, platform, **options)
+    wanted, found = (Outcome.of(f, copy.deepcopy(arguments)) for f in (function, program))
+    if found.error:
+        raise found.error
+    assert not list(outcome_differences(wanted, found))
+    assert program.last_run.launches if launches is None else program.last_run.launches == launches
+    return program

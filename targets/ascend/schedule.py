@@ -1,0 +1,35 @@
+"""The passes that map an SDFG to an Ascend NPU's cores and memory."""
+
+from docc.passes.base import Stage
+from docc.passes.expand.blas import recognise_matrix_products
+from docc.passes.normalize.products import recognise_nested_products
+from docc.passes.normalize.short_axes import version_short_axes
+from docc.passes.schedule.polls import place_polls
+from docc.passes.schedule.predicates import branches_to_selects
+from docc.passes.schedule.promote import promote_accumulators
+from docc.passes.stages import FUSE, optimising_stages
+from docc.targets.ascend.kernels import form_kernels
+from docc.targets.ascend.precision import narrow_to_float32
+from docc.targets.ascend.products import offload_products, recognise_half_products
+from docc.targets.ascend.sums import mark_wide_sums
+from docc.targets.device.columns import reduce_columns
+from docc.targets.device.transfers import place_transfers
+
+
+def stages() -> list[Stage]:
+    *earlier, last = optimising_stages(
+        array_routines=[
+            recognise_matrix_products,
+            recognise_half_products,
+            mark_wide_sums,
+            reduce_columns,
+        ],
+        loop_routines=[recognise_nested_products],
+        schedule=[FUSE, branches_to_selects, promote_accumulators, narrow_to_float32],
+    )
+    offload = [place_polls, offload_products, form_kernels, place_transfers]
+    # A tile holds many short rows at once, but not once they are unrolled.
+    return [
+        *(Stage(x.name, [s for s in x.steps if s is not version_short_axes]) for x in earlier),
+        Stage(last.name, [*last.steps, *offload]),
+    ]
