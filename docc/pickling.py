@@ -49,7 +49,10 @@ def _named(module: str, qualified_name: str) -> Any:
 
 def _contents(program: Program[Any, Any]) -> dict[str, Any]:
     function = program.py_func
-    reached = [definition.function for definition in describe(function, (), (), {}).definitions]
+    # A method calls others through `self`, and its class travels with it.
+    owner = _named(function.__module__, function.__qualname__.rpartition(".")[0])
+    signature = describe(function, ["class"], [owner if isinstance(owner, type) else None], {})
+    reached = [definition.function for definition in signature.definitions]
     sources = {
         source.code_key(f.__code__): source.file_lines(f)
         for f in reached

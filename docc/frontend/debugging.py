@@ -186,8 +186,8 @@ class Debugging(Loops):
         error = CompileError(
             f"{operation} takes compile-time values, but is given {describe(unknown)} "
             "that is known only at run time",
-            "Annotate a scalar parameter with docc.ConstExpr to build its value in, "
-            f"or use {operation.replace('static', 'device')}.",
+            "Annotate a scalar parameter of the program that Python calls with docc.ConstExpr "
+            f"to build its value in, or use {operation.replace('static', 'device')}.",
             self.position,
         )
         self.notes.append(Failed(self.position, error))

@@ -34,9 +34,12 @@ def make(factor):
 class Spring:
     stiffness = 4.0
 
+    def tension(self, x):
+        return self.stiffness * x
+
     @docc.program
     def force(self, x):
-        return -self.stiffness * x
+        return -self.tension(x)
 
 assert even(4)
 for protocol in range(pickle.HIGHEST_PROTOCOL + 1):

@@ -96,7 +96,7 @@ REASONS = {
         "line 4 overwrites a[where[i]], which line 4 may have written in an earlier iteration"
     ),
     "a[i] = s\ns = s * 0.5 + 1": "line 4 reads s, which line 5 set in an earlier iteration",
-    "s = a[i] * 2": "line 4 sets s, whose last value is needed after the loop",
+    "if a[i] > 0: s = a[i]": "line 4 sets s, whose last value is needed after the loop",
     "if a[i] > 0: break": "line 4 may leave it early",
     "a[where[i]] += 1": "line 4 may raise IndexError",
     "a[i] = np.median(m[i])": "line 4 calls numpy.median in the interpreter",

@@ -271,7 +271,11 @@ def test_a_fault_in_a_recursive_helper(monkeypatch):
 
 
 def residual(x):
-    return (x - x.mean()).sum()
+    """Zero but for the rounding of a serial sum, which no other order of addition repeats."""
+    total = 0.0
+    for value in x:
+        total += value
+    return (total - x.sum()) * 1e12
 
 
 def long_sum(x):
