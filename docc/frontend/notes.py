@@ -10,6 +10,7 @@ from docc.errors import Position
 from docc.frontend.frames import UNBOUND, Closure, Variant
 from docc.library.values import NdArray, Value, python_type
 from docc.sdfg.expr import Const, Expr
+from docc.sdfg.faults import on_behalf_of_the_program
 from docc.sdfg.types import HANDLE
 
 _LONGEST_TUPLE_SPELT_OUT = 6
@@ -55,6 +56,7 @@ class Notes:
     aloud: bool = False
     found: list[Note] = field(default_factory=list)
 
+    @on_behalf_of_the_program()
     def conclude(self, found: list[Note]) -> None:
         """Take the notes of the last attempt to parse, and run its static operations."""
         self.found = found

@@ -9,6 +9,7 @@ from docc.sdfg.structured import StructuredSDFG
 
 #: These tell of the program or the machine.
 _NOT_FAULTS = (CompileError, NeedsSpecialisation, RecursionError, MemoryError, OSError, Warning)
+_EXCUSED = "_docc_excused"
 _HINT = "This is a fault in docc."
 
 
@@ -29,8 +30,20 @@ def blaming(
     except _NOT_FAULTS:
         raise
     except Exception as error:
+        if vars(error).pop(_EXCUSED, False):
+            raise
         message = f"{culprit} failed: {type(error).__name__}: {error}"
         raise InternalError(message, hint(), position) from error
+
+
+@contextmanager
+def on_behalf_of_the_program() -> Iterator[None]:
+    """What is raised here is the program's own doing, and `blaming` lets it through."""
+    try:
+        yield
+    except Exception as error:
+        vars(error)[_EXCUSED] = True
+        raise
 
 
 def _save(sdfg: StructuredSDFG) -> str:

@@ -239,6 +239,14 @@ def test_static_operations_come_before_a_later_error(capsys):
     assert capsys.readouterr().out == "float64\nint64\n"
 
 
+def test_a_bad_keyword_of_static_print_raises_as_in_python():
+    def f():
+        static_print(1, colour="red")
+
+    with pytest.raises(TypeError, match="colour"):
+        docc.program(f).to_sdfg()
+
+
 def test_a_global_that_changes_is_still_static(monkeypatch):
     @docc.program
     def f():
