@@ -3,6 +3,7 @@
 #include <acl/acl.h>
 #include <device/native/library.h>
 #include <docc/ascend/abi.h>
+#include <string.h>
 
 #include <atomic>
 
@@ -118,7 +119,8 @@ Failure wait(void* stream) {
 }
 
 void release(void* memory) {
-  unreported = wait(nullptr);
+  static thread_local char kept[1024];
+  if (const Failure failure = wait(nullptr); failure.text) unreported.text = failure.text == kept ? kept : strcpy(kept, failure.text);
   {
     const std::lock_guard lock(npus.mutex);
     npus.allocations.erase((const char*)memory);

@@ -53,11 +53,12 @@ aclError with_device(Action action) {
 }
 
 // Turns one end of a copy into the address of its bytes.
-aclError reach(Device& device, const char* end, char*& address, size_t bytes, bool on_device) {
+aclError reach(Device& device, bool writes, char*& address, size_t bytes, bool on_device) {
+  const char* end = writes ? "destination" : "source";
   if (!on_device) return owner(address) < 0 ? ACL_SUCCESS : invalid(formatted("the %s is device memory, not the host's", end));
   Allocation* allocation = device.holding(address, bytes);
   if (!allocation) return invalid(formatted("the %s is %zu bytes ", end, bytes) + device.memory.describe(address));
-  if (allocation->last_launch > device.awaited) return invalid(formatted("a kernel may still be using the %s; wait for its stream first", end));
+  if ((writes ? allocation->last_launch : allocation->last_written) > device.awaited) return invalid(formatted("a kernel may still be using the %s; wait for its stream first", end));
   address = allocation->bytes_at(address);
   return ACL_SUCCESS;
 }
@@ -66,8 +67,8 @@ aclError copy(void* destination, size_t to_pitch, const void* source, size_t fro
   return with_device([&](Device& device) {
     if (!rows || std::min(to_pitch, from_pitch) < row_bytes) return invalid("a copy has no rows, or rows that do not fit");
     char *to = (char*)destination, *from = (char*)source;
-    aclError status = reach(device, "destination", to, (rows - 1) * to_pitch + row_bytes, kind != ACL_MEMCPY_DEVICE_TO_HOST);
-    if (!status) status = reach(device, "source", from, (rows - 1) * from_pitch + row_bytes, kind != ACL_MEMCPY_HOST_TO_DEVICE);
+    aclError status = reach(device, true, to, (rows - 1) * to_pitch + row_bytes, kind != ACL_MEMCPY_DEVICE_TO_HOST);
+    if (!status) status = reach(device, false, from, (rows - 1) * from_pitch + row_bytes, kind != ACL_MEMCPY_HOST_TO_DEVICE);
     if (!status && rows == 1 && to < from + row_bytes && from < to + row_bytes) status = invalid("the source overlaps the destination");
     for (size_t row = 0; !status && row < rows; ++row) memcpy(to + row * to_pitch, from + row * from_pitch, row_bytes);
     return status;
@@ -206,7 +207,7 @@ aclError aclrtFree(void* memory) {
 aclError aclrtMemset(void* memory, size_t capacity, int32_t byte, size_t bytes) {
   return with_device([&](Device& device) {
     char* to = (char*)memory;
-    const aclError status = bytes > capacity ? invalid("the fill is longer than its destination") : reach(device, "destination", to, bytes, true);
+    const aclError status = bytes > capacity ? invalid("the fill is longer than its destination") : reach(device, true, to, bytes, true);
     if (!status) memset(to, byte, bytes);
     return status;
   });

@@ -1,6 +1,8 @@
 """Each rule of the Ascend simulator, on a kernel that breaks it and on one that just keeps it."""
 
 import re
+import shutil
+import sys
 
 import pytest
 
@@ -57,13 +59,19 @@ def test_the_error_names_the_line_of_the_call(faults):
         ("long_fill", "the destination is 33 bytes at byte 0 of a buffer of 32 bytes"),
         ("reversed_copy", "the destination is device memory"),
         ("overlapping_copy", "the source overlaps the destination"),
-        ("copy_without_waiting", "a kernel may still be using the source"),
     ],
 )
 def test_a_bad_launch_or_copy_is_an_error(faults, case, message):
     with pytest.raises(DeviceError, match=message):
         getattr(faults, case)()
     faults.blocks(1)
+
+
+def test_a_copy_must_wait_for_a_kernel_unless_both_read(faults):
+    for output, to_device, end in [(1, 0, "source"), (0, 1, "destination"), (1, 1, "destination")]:
+        with pytest.raises(DeviceError, match=f"a kernel may still be using the {end}"):
+            faults.copy_without_waiting(output, to_device)
+    faults.copy_without_waiting(0, 0)
 
 
 @pytest.mark.parametrize("blocks", [0, 65536])
@@ -141,3 +149,13 @@ def test_what_a_cores_scalar_unit_lacks_is_found(value, message, tmp_path):
         }}""")
     found = device_faults(source)
     assert [message in fault for fault in found] == [True] * bool(message), found
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", ["clang++", "g++ -DDOCC_PORTABLE_FIBERS"])
+def test_other_builds_are_as_strict(project, command):
+    if not shutil.which(command.split()[0]):
+        pytest.skip(f"needs {command}")
+    chosen = "a2a3sim and (broken_rule or hung_kernel or does_not_compile)"
+    words = sys.executable, "-m", "pytest", "-p", "no:cacheprovider", __file__, "-k", chosen
+    assert " passed" in project.run(*words, CXX=command).stdout

@@ -198,7 +198,7 @@ __global__ __vector__ void idle(__gm__ float*) {}
 __global__ __aicore__ void kindless() {}
 __global__ __vector__ void meet() { SyncAll(); }
 __global__ __cube__ void cube_with_buffer() { on_queues(0, false, nullptr, nullptr); }
-__global__ __vector__ void read_one(__gm__ float* x) { global(x).GetValue(0); }
+__global__ __vector__ void copy_one(__gm__ float* from, __gm__ float* to) { global(to).SetValue(0, global(from).GetValue(0)), flush(to); }
 __global__ __vector__ void spin(bool calls, int64_t turns) {
   for (volatile int64_t turn = 0; turn != turns; turn = turn + 1) {
     if (calls) PipeBarrier<PIPE_ALL>();
@@ -216,9 +216,12 @@ CASE(reversed_copy) { Memory memory(64); download(memory.data(), memory.data() +
 CASE(overlapping_copy) { Memory memory(64); copy(memory.data(), memory.data() + 16, 32); }
 CASE(spin_for) { for (int i = 0; i < words[2]; ++i) DOCC_LAUNCH(spin, 1, words[0], words[1]); }
 
+// The words say whether the copy is of the kernel's output, and whether it goes to the device.
 CASE(copy_without_waiting) {
-  Memory memory(4);
-  float value;
-  DOCC_LAUNCH(read_one, 1, memory.data<float>());
-  check(aclrtMemcpy(&value, 4, memory.data(), 4, ACL_MEMCPY_DEVICE_TO_HOST) ? docc_ascend_launched() : 0, "a copy", Place::here());
+  Memory buffers[] = {Memory(4), Memory(4)};
+  float value = 0, *place = buffers[words[0]].data<float>();
+  DOCC_LAUNCH(copy_one, 1, buffers[0].data<float>(), buffers[1].data<float>());
+  if (words[1]) aclrtMemcpy(place, 4, &value, 4, ACL_MEMCPY_HOST_TO_DEVICE);
+  else aclrtMemcpy(&value, 4, place, 4, ACL_MEMCPY_DEVICE_TO_HOST);
+  check(docc_ascend_launched(), "a copy", Place::here());  // which asks for the last error
 }
