@@ -100,6 +100,13 @@ class Expressions:
                 )
         return " + ".join(parts) or "0"
 
+    def place(self, target: Var | Load) -> str:
+        """What can be assigned."""
+        if isinstance(target, Var):
+            return self.names.of(target)
+        array = target.array
+        return f"{self.names.of(array)}[{self.offset(target)}]" + ".value" * array.packed
+
     def address(self, load: Load) -> str:
         offset = self.offset(load)
         is_pointer = offset == "0" and not load.array.packed
@@ -113,8 +120,8 @@ class Expressions:
             case Var():
                 return self.names.of(expr), _ATOM
             case Load():
-                element = f"{self.names.of(expr.array)}[{self.offset(expr)}]"
-                return element + ".value" * expr.array.packed, _ATOM
+                is_flag = expr.type.kind == "b" and not expr.array.packed
+                return f"docc::is_set({self.place(expr)})" if is_flag else self.place(expr), _ATOM
             case Affine():
                 return self._sum(expr), _SUM
         assert isinstance(expr, Op)

@@ -138,7 +138,7 @@ class Statements:
                 )
 
     def assign(self, node: n.Assign) -> None:
-        target, type = self.cpp(node.target), node.target.type
+        target, type = self.cpp.place(node.target), node.target.type
         if node.combine in _COMPOUND and type.kind in "iuf" and type is not FLOAT16:
             self.line(f"{target} {_COMPOUND[node.combine]}= {self.cpp(node.value)};")
         elif is_op(node.value, "make_complex") and not node.combine and node.value.size == 3:

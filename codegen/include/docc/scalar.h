@@ -110,6 +110,9 @@ template <class T> DOCC_SCALAR bool signbit(T x) { return copysign(T(1), x) < 0;
 template <class T> DOCC_SCALAR T conjugate(T x) { return x; }
 template <class T> DOCC_SCALAR T sign(T x) { return x != x ? x : T((x > T(0)) - (x < T(0))); }
 
+// g++ vectorises no loop that loads a bool. NumPy also takes any byte but zero as true.
+DOCC_SCALAR bool is_set(const bool& element) { return *(const unsigned char*)&element != 0; }
+
 // The inner choice is one instruction, which gives b where either is NaN.
 template <class T> DOCC_SCALAR T minimum(T a, T b) { const T m = a < b ? a : b; return a != a ? a : m; }
 template <class T> DOCC_SCALAR T maximum(T a, T b) { const T m = a > b ? a : b; return a != a ? a : m; }

@@ -77,19 +77,20 @@ def would_sink(loop: n.Map) -> bool:
 def _tile_size(loop: n.Map) -> int | None:
     scratch = effects(loop).rebinds
     now = after = 0
-    is_recurrence = reduces = False
+    is_recurrence = reduces = crosses = False
     for inner in walk(loop.body):
         if isinstance(inner, n.Loop) and is_innermost(inner):
             found = [a for a in accesses(inner.body) if a.array not in scratch]
             elements = {Load(a.array, a.subscripts) for a in found if a.subscripts is not None}
             now += sum(stride_penalty(inner.index, element) >= _FAR for element in elements)
             after += sum(_is_far(loop.index, element) for element in elements)
+            crosses |= any(_is_far(inner.index, e) and not _is_far(loop.index, e) for e in elements)
             is_recurrence |= not isinstance(inner, n.Map)
             reduces |= isinstance(inner, n.Map) and bool(inner.reductions)
     # With neighbouring iterations in the lanes, a sum needs no adding up across them.
     if not scratch and (after < now or ((is_recurrence or reduces) and not after)):
         return _ADJACENT_TILE
-    transposes = now and after and not reduces
+    transposes = crosses and after and not reduces
     return _SCATTERED_TILE if is_recurrence or transposes else None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from docc.analysis.accesses import accesses
 from docc.analysis.cost import trip_count
 from docc.passes.base import Context, with_body
 from docc.passes.loops import duplicate, is_innermost
@@ -45,7 +46,10 @@ class _Lanes:
         self.narrow = max(
             2, hardware.VECTOR_BYTES // max(r.target.type.size for r in loop.reductions)
         )
-        self.wide = self.narrow * _VECTORS_PER_REDUCTION.get(len(self.arrays), 1)
+        # A loop that loads bytes is vectorised only if it fills a vector with them.
+        sizes = [a.array.type.size for a in accesses(loop.body) if a.subscripts]
+        filling = hardware.VECTOR_BYTES // min(sizes, default=hardware.VECTOR_BYTES)
+        self.wide = max(self.narrow * _VECTORS_PER_REDUCTION.get(len(self.arrays), 1), filling)
 
     def each_lane(self, count: int, make: Callable[[Var], Iterable[n.Node]]) -> n.Map:
         lane = self.names.variable("lane", INT, (0, count - 1))

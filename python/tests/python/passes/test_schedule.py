@@ -210,3 +210,12 @@ def test_a_triangle_has_no_interior():
         return np.array([a[i, : i + 1].sum() for i in range(len(a))])
 
     assert not Optimised(f, rng.random((9, 9))).fired("split_off_interior")
+
+
+def test_any_byte_but_zero_is_true_in_a_mask():
+    def f(mask, x):
+        return np.where(mask, x, 0.0).sum(), np.count_nonzero(mask), ~mask
+
+    mask = rng.integers(0, 4, 333, dtype=np.uint8).view(bool)
+    total, count, inverse = docc.program(f)(mask, np.ones(333))
+    assert total == count == np.count_nonzero(mask.view(np.uint8)) == 333 - inverse.sum()
