@@ -165,7 +165,7 @@ class Unit:
         self.is_procedure = False
         self.is_profiled = probes.is_profiled(sdfg)
         self.headers = {"scalar", "values"}
-        held = (part for node in (sdfg.parameters, *walk(sdfg.body)) for part in operands(node))
+        held = operands((sdfg.parameters, sdfg.precondition, *walk(sdfg.body)))
         for part in held:
             for inner in part.walk() if isinstance(part, Expr) else [part]:
                 if inner.type.kind == "c":

@@ -34,8 +34,12 @@ class Precondition:
             precondition = precondition.including(condition)
         return precondition
 
-    def known_on_entry(self, expr: Expr) -> bool:
+    def computable_on_entry(self, expr: Expr) -> bool:
         return not expr.loads and expr.variables.issubset(self.symbols)
+
+    def known_on_entry(self, expr: Expr) -> bool:
+        """Whether it also has the very value there that it has in the body."""
+        return self.computable_on_entry(expr) and not any(map(_rounds_freely, expr.walk()))
 
     def canonical(self, expr: Expr) -> Expr:
         return ops.substitute(expr, self.solved) if self.solved else expr
@@ -115,6 +119,16 @@ class Precondition:
                 modest = abs(terms_of(cases[0])[1]) < _ARGUMENT_LIMIT // 2**20
                 if len(cases) == 1 and modest:
                     yield from self._lower_bounds(cases[0], facts, needed, used | {reason})
+
+
+def _rounds_freely(expr: Expr) -> bool:
+    """Powers may be multiplied out, and multiply-adds fused, in one place and not in another."""
+    if expr.type.kind != "f":
+        return expr.type.kind == "c" and bool(expr.args)
+    return is_op(expr, "power") or (
+        is_op(expr, "add", "subtract")
+        and any(part.type.kind == "f" and is_op(part, "multiply") for part in expr.walk())
+    )
 
 
 def _likely_equal(difference: Expr, needed: bool) -> bool:

@@ -229,13 +229,34 @@ class Builder:
             self.learn(condition)
 
     def _assumes_spelled_out(self, condition: Expr) -> bool:
-        """A test on floats that were computed from the arguments alone can be made on entry."""
+        """A test on floats that were computed from the arguments alone can be made on entry.
+        It may round differently there, so no subscript or size can rely on it."""
+        spelled = self._spelled_out(condition) if self.speculates else None
+        if spelled is None or isinstance(spelled, Const):
+            return spelled is TRUE
+        if any(is_op(p, *ops.COMPARISONS) and p.args[0].type.is_integer for p in spelled.walk()):
+            return False
+        # The branches on such floats are not among the guards.
+        skipped: list[Expr] = []
+        scope: Scope | None = self.scope
+        while scope:
+            for test in map(self._spelled_out, ops.conjuncts(scope.condition)):
+                if test is not None and not test.variables.isdisjoint(spelled.variables):
+                    skipped.append(ops.negate(test))
+            scope = scope.parent
+        self._require([ops.any_of([*skipped, spelled])])
+        return True
+
+    def _spelled_out(self, condition: Expr) -> Expr | None:
+        """In terms of the arguments, where it is not known on entry as it stands."""
+        if self.precondition.known_on_entry(condition):
+            return None
         while condition.size <= _LARGEST_ASSUMED_EXPRESSION:
             named = condition.variables & self.definitions.keys()
             if not named or any(variable.type.kind != "f" for variable in named):
-                return self.precondition.known_on_entry(condition) and self.assume(condition, True)
+                return condition if self.precondition.computable_on_entry(condition) else None
             condition = ops.substitute(condition, {v: self.definitions[v] for v in named})
-        return False
+        return None
 
     def fail(self, exception: type[BaseException], message: str, *values: Item) -> NoReturn:
         self.emit(Check(FALSE, literals.qualified_name(exception), message, values))
