@@ -59,6 +59,8 @@ def device_faults(source, platform="a2a3sim"):
     if done.returncode:
         return [line for line in done.stderr.splitlines() if "error:" in line] or [done.stderr]
     functions = re.findall(r"^define .*?@(\w+)\((.*?)^}", done.stdout, re.MULTILINE | re.DOTALL)
+    kernels = source.read_text().count("__global__")
+    assert done.stdout.count('!"kernel"') + done.stdout.count("ptx_kernel") >= kernels
     return [
         f"{fault} in {name}"
         for name, body in functions

@@ -15,6 +15,7 @@ PAGES = (
     "docs/processes.md",
     "docs/debugging.md",
     pytest.param("docs/gpu.md", marks=pytest.mark.slow),
+    pytest.param("docs/ascend.md", marks=pytest.mark.slow),
 )
 
 
