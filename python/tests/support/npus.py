@@ -23,6 +23,7 @@ def npu_cases(file, platform="a2a3sim"):
 
 #: As CUDA, clang keeps the host's functions from kernels, and gives the kernels' code alone.
 _AS_DEVICE_CODE = """\
+#undef __CUDA_ARCH__
 #pragma clang force_cuda_host_device begin
 #include <kernel_operator.h>
 #define ASCENDC_CUBE_ONLY
