@@ -55,9 +55,11 @@ class RegionFlow:
             inside = self._count(region.nodes)
             reads: set[Name] = set()
             writes: set[Name] = set()
+            fresh: set[Name] = set()
             for node in walk(region.nodes):
                 read, written = self._used(node)
-                reads |= read
+                reads |= read - fresh
+                fresh |= _begun_by(node, region)
                 writes |= set() if _starts_a_sum(node, region) else written
             shared = {x for x in inside if self._mentions[x] > inside[x]}
             self._found[region] = _sorted(reads & shared), _sorted(writes & shared)
@@ -90,6 +92,18 @@ class RegionFlow:
 
 def _sorted(names: Iterable[Name]) -> list[Name]:
     return sorted(names, key=lambda name: name.name)
+
+
+def _begun_by(node: n.Node, region: Region) -> frozenset[Name]:
+    """What surely has no value from before the region, once the node has run."""
+    if node not in region.nodes:
+        return frozenset()
+    match node:
+        case n.Assign(target=Var() as target, combine=""):
+            return frozenset([target])
+        case n.Allocate() | n.Call(returns_views=False):
+            return own_effects(node).rebinds
+    return frozenset()
 
 
 def _starts_a_sum(node: n.Node, region: Region) -> bool:

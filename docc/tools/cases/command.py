@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from docc.errors import printable
+from docc.options import Options
+from docc.runtime import capture, profiling
 from docc.tools.cases import flags, results, selection
 from docc.tools.cases import settings as status
 from docc.tools.cases.inputs import DISTRIBUTIONS
@@ -126,9 +128,13 @@ def _settings(arguments: argparse.Namespace) -> Settings:
     needs_torch = arguments.command == "e2e" or arguments.dump_format == "pt"
     if needs_torch and not importlib.util.find_spec("torch"):
         raise CommandError("this needs PyTorch: pip install torch")
+    given = flags.program_options(vars(arguments))
+    asked = Options(**given)
+    if arguments.command == "capi" and (asked.profiles or asked.capture_args):
+        raise CommandError("profiles and captures are saved by Python; use `kernel` for them")
     return Settings(
         mode=arguments.command,
-        options=flags.program_options(vars(arguments)),
+        options=given,
         stop_at=arguments.stop_at,
         plugin=arguments.plugin,
         cpu=getattr(arguments, "cpu", False),
@@ -186,6 +192,13 @@ def run(arguments: argparse.Namespace) -> int:
             return _INTERRUPTED
     disabled = len(chosen.cases) - len(cases)
     print(progress.summary() + f"; {disabled} disabled" * bool(disabled))
+    asked = Options(**settings.options)
+    for reader, is_on, root in (
+        ("profile", asked.profiles, profiling.root()),
+        ("captures", asked.capture_args, capture.root()),
+    ):
+        if is_on and root.is_dir() and not settings.stop_at:
+            print(printable(f"read each case with: python -m docc {reader} {root / 'CASE'}"))
     if not progress.has_failure:
         return 0
     return WRONG_CALL if settings.stop_at == status.VALID else FAILED

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import docc
 from docc import options, targets
 from docc.decorator import Program
+from docc.runtime import capture, profiling
 from docc.runtime.signature import python_function
 from docc.targets.device.calls import chosen_devices
 from docc.tools.cases import data, flags, outputs
@@ -131,7 +132,7 @@ class _Execution:
                 result.status = settings.stop_at
             else:
                 self.begin(RUNNING)
-                with self._on(device):
+                with self._on(device), self._in_own_folders():
                     self._measure()
         finally:
             self._dump()
@@ -150,6 +151,13 @@ class _Execution:
             yield
         finally:
             chosen_devices.reset(token)
+
+    @contextlib.contextmanager
+    def _in_own_folders(self) -> Iterator[None]:
+        """Cases share a program, but not its profile or its captures."""
+        name = status.folder_name(self.subject.name)
+        with profiling.saving_in(profiling.root() / name), capture.saving_in(capture.root() / name):
+            yield
 
     def _outputs(self, call: Call) -> Arrays:
         after = outputs.named_inputs(call.inputs, self.names, self.caller.as_array)

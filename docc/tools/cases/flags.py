@@ -28,6 +28,10 @@ def _sanitizers(text: str) -> str:
     return ",".join(filter(None, (names.get(word, word) for word in words(text.lower()))))
 
 
+def _switch(flag: str, option: str, meaning: str) -> OptionFlag:
+    return OptionFlag(flag, option, {"action": "store_true", "help": meaning})
+
+
 OPTION_FLAGS = [
     OptionFlag("--target", "target", {"help": "by default, each program's own"}),
     OptionFlag(
@@ -40,6 +44,22 @@ OPTION_FLAGS = [
         "sanitize",
         {"type": _sanitizers, "metavar": "NAMES", "help": "address, undefined, or both"},
     ),
+    OptionFlag(
+        "--enable-swimlane",
+        "enable_swimlane",
+        {
+            "nargs": "?",
+            "const": 1,
+            "type": int,
+            "choices": options.SWIMLANE_LEVELS,
+            "metavar": "LEVEL",
+            "help": "record a timeline for Perfetto, at a level from 1 to 4",
+        },
+    ),
+    _switch("--enable-dep-gen", "enable_dep_gen", "write the regions and the data between them"),
+    _switch("--enable-scope-stats", "enable_scope_stats", "record the peak memory of each region"),
+    _switch("--enable-pmu", "enable_pmu", "record hardware counters, or a simulator's counts"),
+    _switch("--dump-args", "capture_args", "save the inputs and outputs of each region"),
 ]
 COMPILE_OPTS: dict[str, Any] = {
     "action": "append",

@@ -91,6 +91,19 @@ inline std::vector<int> block_order(int count) {
   return order;
 }
 
+inline thread_local Observer observer;
+inline thread_local void* observer_context;
+
+void observe(Observer chosen, void* context) { observer = chosen, observer_context = context; }
+
+inline void tell_observer(const Core& core) {
+  const Kind kind = run->launch.kind;
+  for (int pipe = 0; observer && pipe < PIPES; ++pipe) {
+    const auto [instructions, bytes] = core.record.pipes[pipe];
+    if (instructions) observer(observer_context, kind == CUBE, core.block % cores_for(kind), pipe_names[pipe], instructions, bytes);
+  }
+}
+
 class Scheduler {
   Run& self;
   const std::vector<int> order = block_order(self.launch.blocks);
@@ -115,6 +128,7 @@ class Scheduler {
 
   void retire(Core* core) {
     if (self.logs) add_item(log, block_entry(*core));
+    tell_observer(*core);
     busy.erase(std::find(busy.begin(), busy.end(), core));
     self.device.idle_cores.push_back(core);
   }

@@ -6,6 +6,9 @@
 #include <docc/device/runtime.h>
 
 #include "abi.h"
+#ifdef DOCC_PROFILE
+#include "profile.h"
+#endif
 
 #ifdef DOCC_SIMULATED  // The chevrons are not C++.
 #define DOCC_START(kernel, blocks, ...) docc::npu::launch(#kernel, blocks, docc_ascend_stream(), kernel, ##__VA_ARGS__)
@@ -16,8 +19,10 @@
 // Launches kernel(arguments...) on 1 to 65535 blocks.
 #define DOCC_LAUNCH(kernel, blocks, ...)                                               \
   do {                                                                                 \
+    DOCC_PROFILED(docc::ascend::ProfiledLaunch docc_launch(blocks);)                   \
     DOCC_START(kernel, blocks, ##__VA_ARGS__);                                         \
     docc::device::check(docc_ascend_launched(), #kernel, docc::device::Place::here()); \
+    DOCC_PROFILED(docc_launch.wait(#kernel);)                                          \
   } while (false)
 
 namespace docc::ascend {

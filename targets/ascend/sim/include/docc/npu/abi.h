@@ -99,7 +99,12 @@ struct Launch {
   int argument_count;
 };
 
+// Is told what the log says of each pipe of each block.
+using Observer = void (*)(void* context, bool is_cube, int core, const char* pipe, int64_t instructions, int64_t bytes);
+
 #pragma GCC visibility push(default)
+// For the launches of this thread; null ends it.
+void observe(Observer observer, void* context);
 void launch(const Launch& launch);
 int64_t block_index();
 int64_t block_count();
