@@ -64,6 +64,13 @@ class Scope:
     loop: tuple[Var, Expr, Expr, Expr] | None = None
     _cached: tuple[Precondition, Facts] | None = field(default=None, repr=False)
 
+    def __post_init__(self) -> None:
+        outer = self.parent.loops if self.parent else ()
+        #: Those that are open here, the innermost first.
+        self.loops: tuple[tuple[Var, Expr, Expr, Expr], ...] = (
+            (self.loop, *outer) if self.loop else outer
+        )
+
     def facts(self, precondition: Precondition) -> Facts:
         stale: list[Scope] = []
         scope: Scope | None = self
@@ -279,11 +286,9 @@ class Builder:
     def _bounded_by(self, expr: Expr) -> set[Var]:
         """The integer variables of an expression, and those in the bounds of its loop indices."""
         found = set(expr.variables)
-        scope: Scope | None = self.scope
-        while scope:
-            if scope.loop and scope.loop[0] in found:
-                found.update(*(self.precondition.canonical(e).variables for e in scope.loop[1:3]))
-            scope = scope.parent
+        for index, *ends, _ in self.scope.loops:
+            if index in found:
+                found.update(*(self.precondition.canonical(end).variables for end in ends))
         return {variable for variable in found if variable.type is INT}
 
     def _sources(self, value: Expr) -> set[Var]:
