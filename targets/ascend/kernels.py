@@ -43,8 +43,8 @@ def form_kernels(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
             if reason := too_small(loop, around):
                 raise UnsupportedError(reason)
         except UnsupportedError as error:
-            context.declined(loop, f"the map is not a kernel: {error}")
-            reasons[loop.index] = str(error)
+            reasons[loop.index] = error.advice(context.options)
+            context.declined(loop, f"the map is not a kernel: {reasons[loop.index]}")
             return None
         context.did(loop, "is a kernel of vector instructions")
         return with_resident_rows(launch, offloader.unit, context)
@@ -66,6 +66,10 @@ def form_kernels(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
     if not any(map(has_launch, body)):
         body = tuple(offloader.lone_elements(body))
     return with_body(sdfg, body)
+
+
+def has_product(loop: n.Map) -> bool:
+    return any(isinstance(node, n.MatMul) for node in walk(loop.body))
 
 
 class Offloader:
@@ -96,7 +100,7 @@ class Offloader:
         done = effects(loop)
         if done.may_leave:
             raise UnsupportedError("it may raise or call NumPy")
-        if any(isinstance(node, n.MatMul) for node in walk(loop.body)):
+        if has_product(loop):
             raise UnsupportedError("it has a matrix product, which is a kernel of its own")
         lasting = {name for name in done.writes if isinstance(name, Var)} | done.rebinds
         totals = (reduction.target for reduction in loop.reductions)

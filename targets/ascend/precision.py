@@ -28,7 +28,7 @@ from docc.sdfg.traverse import (
     walk,
 )
 from docc.sdfg.types import FLOAT32, FLOAT64, Array, ScalarType
-from docc.targets.ascend.kernels import Offloader
+from docc.targets.ascend.kernels import Offloader, has_product
 from docc.targets.ascend.values import UnsupportedError
 from docc.targets.device.nests import too_small
 from docc.targets.device.regions import bounding_box
@@ -95,10 +95,59 @@ def _narrowed(node: n.Node, copies: Mapping[Array, Array], private: frozenset[Na
     return rewrite_nodes((node,), rule)[0]
 
 
+def possible_kernels(context: Context) -> set[n.Node]:
+    """The outermost maps and the products that the device can run, in the precision allowed."""
+    sdfg = context.sdfg
+    twins: dict[n.Node, n.Node] = {}
+    if context.options.precision == "float32":
+        offloader = Offloader(
+            Context(_all_narrowed(context, twins), context.options, context.names)
+        )
+    else:
+        offloader = Offloader(context)
+
+    def accepted(body: n.Body, facts: Facts, around: n.Body) -> Iterator[n.Node]:
+        for node in body:
+            if isinstance(node, n.MatMul) and node.scale.type.kind == "f":
+                yield node
+            elif isinstance(loop := twins.get(node, node), n.Map) and not has_product(loop):
+                try:
+                    offloader.launch(loop, facts)
+                except UnsupportedError as error:
+                    if loop is not node:
+                        context.declined(node, f"it would be no kernel in float32 either: {error}")
+                else:
+                    yield from [] if too_small(loop, around) else [node]
+            else:
+                inner = (*around, node) if isinstance(node, n.Loop | n.While) else around
+                for part, known in zip(bodies(node), facts_inside(node, facts), strict=True):
+                    yield from accepted(part, known, inner)
+
+    return set(accepted(sdfg.body, context.facts, ()))
+
+
+def _all_narrowed(context: Context, twins: dict[n.Node, n.Node]) -> StructuredSDFG:
+    """An SDFG that is only good for trying its maps, which `twins` gets under their originals."""
+    sdfg = context.sdfg
+    wide = {*_wide_arrays(sdfg.body), *(x for x in sdfg.arrays if _is_wide(x.type))}
+    copies = {array: replace(array, type=FLOAT32) for array in wide}
+
+    def twin(node: n.Node) -> n.Node:
+        if isinstance(node, n.Map) and not has_product(node):
+            twins[node] = _narrowed(node, copies, context.scopes.private[node])
+            return twins[node]
+        if isinstance(node, n.Allocate | n.Bind | n.Call):  # for their layouts
+            node = map_operands(node, lambda expr: expr, copies)
+        return map_bodies(node, lambda body: map(twin, body))
+
+    parameters = map_operands(sdfg.parameters, lambda expr: expr, copies)
+    return replace(sdfg, parameters=parameters, body=tuple(map(twin, sdfg.body)))
+
+
 class _Narrowing:
     def __init__(self, context: Context) -> None:
         self.context, self.names, self.aliasing = context, context.names, context.aliasing
-        self.kernels = self.possible_kernels()
+        self.kernels = possible_kernels(context)
 
     def converted(self, node: n.Node, copies: Mapping[Array, Array]) -> n.Node:
         if isinstance(node, n.Map | n.MatMul) and node in self.kernels:
@@ -106,42 +155,6 @@ class _Narrowing:
         if isinstance(node, n.Allocate):
             return updated(node, array=copies.get(node.array, node.array))
         return map_bodies(node, lambda body: (self.converted(x, copies) for x in body))
-
-    def possible_kernels(self) -> set[n.Node]:
-        """The outermost maps and the products that the device can run in float32."""
-        sdfg, scopes = self.context.sdfg, self.context.scopes
-        wide = {*_wide_arrays(sdfg.body), *(x for x in sdfg.arrays if _is_wide(x.type))}
-        copies = {array: replace(array, type=FLOAT32) for array in wide}
-        twins: dict[n.Node, n.Node] = {}
-
-        def twin(node: n.Node) -> n.Node:
-            if isinstance(node, n.Map) and not any(isinstance(x, n.MatMul) for x in walk((node,))):
-                twins[node] = _narrowed(node, copies, scopes.private[node])
-                return twins[node]
-            if isinstance(node, n.Allocate | n.Bind | n.Call):  # only for their layouts
-                node = map_operands(node, lambda expr: expr, copies)
-            return map_bodies(node, lambda body: map(twin, body))
-
-        parameters = map_operands(sdfg.parameters, lambda expr: expr, copies)
-        trial = replace(sdfg, parameters=parameters, body=tuple(map(twin, sdfg.body)))
-        offloader = Offloader(Context(trial, self.context.options, self.names))
-
-        def accepted(body: n.Body, facts: Facts, around: n.Body) -> Iterator[n.Node]:
-            for node in body:
-                if isinstance(node, n.MatMul) and node.scale.type.kind == "f":
-                    yield node
-                elif isinstance(loop := twins.get(node), n.Map):
-                    try:
-                        offloader.launch(loop, facts)
-                    except UnsupportedError:
-                        continue
-                    yield from [] if too_small(loop, around) else [node]
-                else:
-                    inner = (*around, node) if isinstance(node, n.Loop | n.While) else around
-                    for part, known in zip(bodies(node), facts_inside(node, facts), strict=True):
-                        yield from accepted(part, known, inner)
-
-        return set(accepted(sdfg.body, self.context.facts, ()))
 
     def fits(self, node: n.Node) -> bool:
         """Whether it may be in a stretch: the host does not touch an array in it, or raise."""
@@ -255,11 +268,8 @@ def _as_accesses(node: n.Node) -> n.Body | None:
 
 
 def _may_keep(node: n.Node, element: Load) -> bool:
-    """Whether a statement is a masked store, which writes the old value back elsewhere."""
+    """Whether a statement may write an element's old value back, as a masked store does."""
     if not isinstance(node, n.Assign) or node.target is not element:
         return False
-    if not is_op(node.value, "select"):
-        return False
-    return bool(node.combine) or any(
-        arm is element or isinstance(arm, Var) for arm in node.value.args[1:]
-    )
+    arms = node.value.args[1:] if is_op(node.value, "select") else ()
+    return bool(node.combine) or any(arm is element or isinstance(arm, Var) for arm in arms)

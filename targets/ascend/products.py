@@ -114,7 +114,7 @@ def offload_products(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
         try:
             held(node.scale.type)
         except UnsupportedError as error:
-            text = f"the matrix product runs on the host: {error}"
+            text = f"the matrix product runs on the host: {error.advice(context.options)}"
             context.remarks.append(Remark(node.position, False, text, costly=True))
             return None
         return offloaded(node)

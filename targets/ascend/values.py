@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from docc.codegen.spelling import type_name
+from docc.options import Options
 from docc.sdfg.types import BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, TYPES, ScalarType
 from docc.targets.ascend.chips import A5, Family
 
@@ -12,10 +13,19 @@ INT32, UINT8 = TYPES["int32"], TYPES["uint8"]
 #: Types that are loaded, converted and compared, but in which nothing is computed.
 SHORT_INTEGERS = (TYPES["int8"], UINT8, TYPES["int16"])
 _HELD = (BOOL, FLOAT16, FLOAT32, INT32, INT64, *SHORT_INTEGERS)
+_NO_FLOAT64 = "it computes in float64, which the device lacks"
 
 
 class UnsupportedError(Exception):
     """Says why some code cannot be a kernel."""
+
+    def advice(self, options: Options) -> str:
+        """The reason, and what the user can do about it."""
+        if str(self) != _NO_FLOAT64:
+            return str(self)
+        if options.precision == "float32":
+            return f"{self}, and it could not be narrowed"
+        return f'{self} (precision="float32" narrows it)'
 
 
 @dataclass(frozen=True)
@@ -59,9 +69,7 @@ def scalar_name(type: ScalarType) -> str:
 def held(type: ScalarType) -> ScalarType:
     """The strong type, if a kernel can hold it at all."""
     if type.dtype == FLOAT64.dtype:
-        raise UnsupportedError(
-            'it computes in float64, which the device lacks (precision="float32" narrows it)'
-        )
+        raise UnsupportedError(_NO_FLOAT64)
     if type.kind == "O" or type.strong not in _HELD:
         raise UnsupportedError(f"the device has no arithmetic on {type}")
     return type.strong

@@ -13,7 +13,7 @@ from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import effects
 from docc.sdfg.expr import FALSE, TRUE, Expr, Load, Var, product
-from docc.sdfg.traverse import map_bodies, substitute
+from docc.sdfg.traverse import map_bodies, rewrite_nodes, substitute
 
 _THREADS_WANTED = 1 << 17
 _FEWEST_ROWS_EACH = 32
@@ -33,6 +33,21 @@ def reduce_columns(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
             yield map_bodies(node, lambda part, inner=inner: visit(part, inner))  # type: ignore[misc]
 
     return sdfg if context.origin is None else with_body(sdfg, visit(sdfg.body, frozenset()))
+
+
+def reduce_innermost(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
+    """For a device without atomics: the kept axes go outside all reduced ones, so that each
+    result has one owner."""
+
+    def rule(node: n.Node) -> n.Body | None:
+        if not isinstance(node, n.Reduce):
+            return None
+        order = in_memory_order([*node.axes, *node.reduced], node)
+        if set(order[: len(node.axes)]) == set(node.axes):
+            return None
+        return _Columns(node, order, context).expanded(may_split=False)
+
+    return sdfg if context.origin is None else with_body(sdfg, rewrite_nodes(sdfg.body, rule))
 
 
 class _Columns:

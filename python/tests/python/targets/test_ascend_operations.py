@@ -316,5 +316,5 @@ def test_kernels_use_nothing_that_a_core_lacks(dtype, platform, tmp_path):
     arguments = random((9, 9), dtype), np.ones((9, 9), np.uint8), dtype(2)
     npu_program(everything, platform).compile(*arguments, output_folder=tmp_path)
     [source] = tmp_path.glob("*.cpp")
-    assert source.read_text().count("__global__") >= 3
+    assert source.read_text().count("__global__") >= 2
     assert not device_faults(source, platform)

@@ -83,6 +83,15 @@ def test_the_host_does_what_the_device_cannot(function, arguments, reason):
     assert not program.last_run.launches
 
 
+def test_float64_does_not_keep_its_neighbours_on_the_host():
+    def both(x):
+        return x * 2, x * np.float64(0.1)
+
+    with pytest.warns(docc.DoccPerformanceWarning, match="float64"):
+        program = agrees(both, random((20, 30)), **SIMULATED)
+    assert program.last_run == (1, 2400, 2400)
+
+
 @slow
 def test_a_sum_that_stays_on_the_host_keeps_its_accuracy():
     def total(x):
@@ -182,10 +191,12 @@ def test_a_narrowed_masked_store_rounds_no_other_element():
 
 
 @slow
-def test_what_cannot_be_a_kernel_is_not_narrowed():
-    x = wide(500)
-    with pytest.warns(docc.DoccPerformanceWarning, match="no cbrt"):
-        found = docc.program(special, precision="float32", **SIMULATED)(x)
+def test_what_cannot_be_a_kernel_is_not_narrowed(capsys):
+    x, program = wide(500), docc.program(special, precision="float32", **SIMULATED)
+    with pytest.warns(docc.DoccPerformanceWarning, match="could not be narrowed"):
+        found = program(x)
+    program.explain(x)
+    assert "no cbrt of float32" in capsys.readouterr().out
     np.testing.assert_allclose(found, special(x), rtol=1e-15)
 
 
