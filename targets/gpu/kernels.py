@@ -100,13 +100,13 @@ def as_kernel(loop: n.Map, context: Context) -> Launch | None:
         return None  # A few large kernels use more of the device than a few teams.
 
     body = rewrite_nodes(body, lambda node: [] if isinstance(node, n.Free) else None)
-    teamwork = Teamwork(loop.reductions, context)
+    teamwork = Teamwork(loop, context)
     if any(teamwork.spread_loops(body)):
         lanes = _team_size(nest, body, teamwork)
         body, unroll = teamwork.shared_out(body), 1
     else:
         lanes, body, unroll = ONE, for_one_thread(body), unrolling(body)
-    binned = _binned(teamwork.atomic, context)
+    binned = _binned(teamwork.only_accumulated, context)
     return Launch(
         rewrite_nodes((rebuild_nest(nest, body),), lambda node: _in_kernel(node, teamwork.atomic)),
         depth=len(nest),

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection
 
+from docc.analysis.accesses import accesses
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import Name, effects, inputs
-from docc.sdfg.expr import Op, Var
+from docc.sdfg.expr import Load, Op, Var
 from docc.sdfg.traverse import walk
 from docc.sdfg.types import HANDLE, Array
 
@@ -16,7 +17,7 @@ _COMPLEX_ON_HOST = frozenset(
 _IN_KERNELS = (n.Assign, n.Allocate, n.Free, n.Loop, n.While, n.Branch, n.Block, n.Exit)
 
 
-def has_atomic(array: Array, combine: str) -> bool:
+def _has_atomic(array: Array, combine: str) -> bool:
     """Whether threads can accumulate into an array's elements at the same time."""
     return not array.packed and (combine == "add" or array.type.kind != "c")
 
@@ -26,15 +27,16 @@ def obstacle(loop: n.Map, private: Collection[Name]) -> str | None:
     done = effects(loop)
     if done.may_leave:
         return "it may raise or call NumPy"
-    for reduction in loop.reductions:
-        target = reduction.target
-        if isinstance(target, Array) and not has_atomic(target, reduction.combine):
-            kind = "misaligned elements" if target.packed else target.type
-            return f"the device has no atomic {reduction.combine} on {kind}"
-        if not isinstance(target, Var | Array):
-            return f"it accumulates into {target!r}"
+    targets = [reduction.target for reduction in loop.reductions]
+    if elements := [target for target in targets if isinstance(target, Load)]:
+        return f"it accumulates into {elements[0]!r}"
+    for access in accesses((loop,)):
+        array, combine = access.array, access.combine
+        if combine and array in targets and not _has_atomic(array, combine):
+            kind = "misaligned elements" if array.packed else array.type
+            return f"the device has no atomic {combine} on {kind}"
     lasting = {name for name in done.writes if isinstance(name, Var)} | done.rebinds
-    if escaping := lasting.difference(private, (r.target for r in loop.reductions)):
+    if escaping := lasting.difference(private, targets):
         return f"{min(map(repr, escaping))} is used after it"
     varying = done.changes | {node.index for node in walk((loop,)) if isinstance(node, n.Loop)}
     return next(filter(None, (_in_kernel(node, varying) for node in walk(loop.body))), None)

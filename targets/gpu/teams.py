@@ -7,6 +7,7 @@ first lane alone makes the stores there, and barriers go where lanes would overt
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from docc.analysis.accesses import accesses
 from docc.analysis.cost import expression_cost
 from docc.passes.base import Context
 from docc.sdfg import nodes as n
@@ -41,12 +42,19 @@ class _Pending(NamedTuple):
 
 
 class Teamwork:
-    """The body of a grid, for a team. `reductions` are those of the whole grid."""
+    """The body of a grid, for a team. `loop` is the grid's outermost map."""
 
-    def __init__(self, reductions: tuple[n.Reduction, ...], context: Context) -> None:
-        self.aliasing = context.aliasing
+    def __init__(self, loop: n.Map, context: Context) -> None:
+        self.aliasing, reductions = context.aliasing, loop.reductions
         self.variables = frozenset(r.target for r in reductions if isinstance(r.target, Var))
         self.atomic = frozenset(r.target for r in reductions if isinstance(r.target, Array))
+        #: Those that nothing but their one reduction touches. Fusion may add other uses.
+        self.only_accumulated = frozenset(
+            array
+            for array in self.atomic
+            if len({a.combine for a in accesses((loop,)) if a.array == array}) == 1
+            and self.aliasing.overlapping([array]).isdisjoint(effects(loop).mentions - {array})
+        )
         self.private = context.scopes.private
 
     def can_spread(self, node: n.Node) -> bool:
@@ -122,7 +130,9 @@ class Teamwork:
 
     def memory(self, reads: frozenset[Name], writes: frozenset[Name]) -> _Pending:
         def arrays(names: frozenset[Name]) -> frozenset[Name]:
-            return frozenset(name for name in names - self.atomic if isinstance(name, Array))
+            return frozenset(
+                name for name in names - self.only_accumulated if isinstance(name, Array)
+            )
 
         return _Pending(arrays(reads), arrays(writes))
 

@@ -103,7 +103,7 @@ def _by_row_length(loop: n.Map, context: Context) -> n.Node | None:
     if obstacle(loop, context.scopes.private[loop]):
         return None
     levels, body = grid_and_body(loop, context)
-    spread = list(Teamwork(loop.reductions, context).spread_loops(body))
+    spread = list(Teamwork(loop, context).spread_loops(body))
     if is_coalesced(levels[-1].index, spread, effects(loop).rebinds):
         return None  # These are columns.
     rows = [row.stop - row.start for row in spread if row in body and isinstance(row, n.Map)]

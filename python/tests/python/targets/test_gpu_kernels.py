@@ -148,6 +148,21 @@ def test_a_histogram_counts_in_shared_memory_where_it_fits(where):
     assert any(launch.binned for launch in nodes(check(where, counted, *calls), device.Launch))
 
 
+@pytest.mark.parametrize("where", LATER)
+def test_an_array_that_is_also_read_gets_no_copy_in_shared_memory(where):
+    def counting(x, state):
+        for i in range(len(x)):
+            for j in range(20):
+                state[j] += x[i] * j
+        for i in range(len(x)):
+            x[i] += state[20 + i]
+
+    program = check(where, counting, (random(300), np.arange(320.0)))
+    assert program.last_run.launches == 1
+    assert nodes(program, device.Atomic)
+    assert not any(launch.binned for launch in nodes(program, device.Launch))
+
+
 @pytest.mark.parametrize("where", NARROW)
 def test_the_last_store_to_a_repeated_place_wins(where):
     def scatter(x, k, values):
