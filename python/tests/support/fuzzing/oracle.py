@@ -27,9 +27,9 @@ _TINY_SIZES = {
     "passes.schedule.sink_maps._ADJACENT_TILE": 16,
     "passes.normalize.products._RECTANGLE_ROWS": 8,
     "passes.normalize.products._TRIANGLE_ROWS": 4,
-    "targets.gpu.kernels.FEWEST_FOR_A_WARP": 2,
+    "targets.gpu.kernels.FEWEST_SIDE_BY_SIDE": 2,
     "targets.gpu.kernels._FAIRLY_WIDE": 6,
-    "targets.gpu.columns._FEWEST_ROWS_EACH": 2,
+    "targets.device.columns._FEWEST_ROWS_EACH": 2,
     "targets.gpu.scans._SMALLEST_CHUNK": 3,
     "targets.gpu.versions._ROW_PER_LAUNCH": 3.0,
 }
