@@ -41,8 +41,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name == "sdfg":  # on demand, as a cache hit does not need it
-        return importlib.import_module("docc.sdfg")
+    if name in ("sdfg", "testing"):  # on demand, as a cache hit does not need them
+        return importlib.import_module(f"docc.{name}")
     if name == "verify":
         return importlib.import_module("docc.tools.verification").verify
     if name in ("DeviceArray", "Worker"):

@@ -1,7 +1,9 @@
 """The command line: `docc` and `python -m docc`."""
 
 import argparse
+import codecs
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -36,6 +38,9 @@ def _parser() -> argparse.ArgumentParser:
 def main(words: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     arguments = _parser().parse_args(words)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        if codecs.lookup(sys.stdout.encoding).name != "utf-8":  # Names may be in any script.
+            sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status: int = arguments.run_command(arguments)
         sys.stdout.flush()

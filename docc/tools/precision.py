@@ -198,7 +198,7 @@ def _cross_check(
     if plain is None or plain.shape != found.shape:
         return _Measure(False, "plain NumPy gave no such output", np.ones(found.shape, bool))
     small, countable = _SMALL[found.itemsize]
-    golden, found, plain = _wide(golden), _wide(found), _wide(plain)
+    golden, found, plain = _wide(golden), _wide(found), _wide(plain.astype(found.dtype))
     finite = np.isfinite(golden) & np.isfinite(found)
     as_numpy = ~(np.isfinite(plain) & np.isfinite(golden)) & identical(plain, found)
     if not (fine := _same_special(golden, found) | as_numpy).all():

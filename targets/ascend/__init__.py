@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 class AscendTarget:
     speculates = True
+    platform_names = ("a2a3", "a5", "a2a3sim", "a5sim")
 
     def platform(self, options: Options) -> AscendPlatform:
         from docc.targets.ascend import toolchain

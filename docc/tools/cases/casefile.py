@@ -1,7 +1,9 @@
 """Reading a file of cases."""
 
 import difflib
+import functools
 import math
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +18,7 @@ from docc.tools.precision import Tolerance
 FORMAT_VERSION = 1
 #: Each column, and what reads its cells.
 COLUMNS: dict[str, Callable[[str], Any]] = {
-    "testcase_name": str,
+    "testcase_name": functools.partial(unicodedata.normalize, "NFC"),
     "op_name": cells.function_name,
     "input_shapes": cells.shapes,
     "input_dtypes": cells.dtypes,
@@ -34,6 +36,7 @@ _REQUIRED = ("op_name", "input_shapes", "input_dtypes")
 #: A row with only these is no case.
 _COMMENTS = {"remark", VERSION_COLUMN}
 _ALIASES = {
+    "remarks": "remark",
     "api_name": "op_name",
     "tensor_view_shapes": "input_shapes",
     "tensor_dtypes": "input_dtypes",
@@ -92,7 +95,7 @@ def read_cases(path: Path) -> CaseFile:
     if problems:
         raise FileError(*problems)
     cases: dict[str, Case] = {}
-    for number, row in enumerate((r for r in table.rows if r.cells.keys() - _COMMENTS), 1):
+    for number, row in enumerate(filter(_is_case, table.rows), 1):
         try:
             case = _case(path, row, number)
             if (first := cases.setdefault(case.name, case)) is not case:
@@ -103,6 +106,13 @@ def read_cases(path: Path) -> CaseFile:
     if problems or not cases:
         raise FileError(*problems or [f"{path} has no cases below its header"])
     return CaseFile(list(cases.values()), table.titles)
+
+
+def _is_case(row: Row) -> bool:
+    """One that is commented out counts as disabled, so that none vanishes without a word."""
+    if row.is_comment:
+        return "input_shapes" in row.cells and ":" in row.cells.get("op_name", "")
+    return bool(row.cells.keys() - _COMMENTS)
 
 
 def _case(path: Path, row: Row, number: int) -> Case:
@@ -125,7 +135,7 @@ def _case(path: Path, row: Row, number: int) -> Case:
 
     function = row.cells.get("op_name", "case").rpartition(":")[2].strip()
     name = read("testcase_name", f"{function}_{number}")
-    if not read("is_enabled", True):  # It may be switched off because it is unfinished.
+    if row.is_comment or not read("is_enabled", True):  # It may be unfinished.
         op_name = row.cells.get("op_name", "")
         return Case(name, op_name, is_enabled=False, number=number, path=path, row=row)
     op_name, shapes = read("op_name"), read("input_shapes")

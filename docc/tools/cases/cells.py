@@ -141,9 +141,12 @@ def attributes(text: str) -> dict[str, Any]:
 
 
 def whole_number(text: str) -> int:
-    if not (found := re.fullmatch(r"([-+]?\d{1,18})([.,]0{0,2})?", text.translate(_TYPOGRAPHY))):
-        raise ValueError(f"{text!r} is not a whole number")
-    return int(found[1])
+    """Also as a spreadsheet formats it, but not `1,000` or `1.000`, which could be either."""
+    plain = text.translate(_TYPOGRAPHY)
+    if re.fullmatch(r"[-+]?\d{1,9}([.,]0{0,2}|([.,]\d+)?[eE]\+?0?\d)?", plain):
+        if (number := float(plain.replace(",", "."))).is_integer():
+            return int(number)
+    raise ValueError(f"{text!r} is not a whole number")
 
 
 def truth(text: str) -> bool:

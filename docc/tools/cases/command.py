@@ -1,12 +1,9 @@
 """What the commands `kernel`, `capi` and `e2e` share: their flags, and the run itself."""
 
 import argparse
-import collections
 import contextlib
+import dataclasses
 import importlib.util
-import sys
-import time
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +12,16 @@ from docc.options import Options
 from docc.runtime import capture, profiling
 from docc.tools.cases import flags, results, selection
 from docc.tools.cases import settings as status
+from docc.tools.cases.casefile import Case
 from docc.tools.cases.inputs import DISTRIBUTIONS
-from docc.tools.cases.settings import CaseError, Result, Settings
+from docc.tools.cases.progress import Progress
+from docc.tools.cases.settings import CaseError, Settings
 from docc.tools.cases.subjects import plugin_hooks
 from docc.tools.cli import FAILED, WRONG_CALL, CommandError
 from docc.tools.precision import METHODS
 
 _ROLES = ("in", "out", "golden")
 _INTERRUPTED = 130
-_SHOWN_OUTPUT_LINES = 60
 
 
 def _roles(text: str) -> frozenset[str]:
@@ -160,6 +158,19 @@ def _check_output(arguments: argparse.Namespace) -> None:
             raise CommandError(f"the results would replace {source}; give -o another name")
 
 
+def _dump_inputs(lost: list[Case], settings: Settings) -> None:
+    """For cases that did not live to do it."""
+    from docc.tools.cases.pool import Pool
+
+    if settings.dump_on_fail or "in" in settings.dump:
+        only_inputs = dataclasses.replace(
+            settings, stop_at=status.PREPARED, golden_mode="Disable", dump=frozenset({"in"})
+        )
+        with Pool(only_inputs) as pool:
+            for _, result in pool.run(lost):
+                print(result.output, end="")
+
+
 def run(arguments: argparse.Namespace) -> int:
     from docc.tools.cases.pool import Pool
 
@@ -176,7 +187,7 @@ def run(arguments: argparse.Namespace) -> int:
     size = arguments.process_count or len(arguments.device)
     progress = Progress(len(cases), settings if arguments.single_log else None)
     with contextlib.ExitStack() as stack:
-        writer = None
+        writer, lost = None, []
         if output := arguments.output:
             output.parent.mkdir(parents=True, exist_ok=True)
             file = output.open("w", encoding="utf-8", errors="backslashreplace", newline="")
@@ -186,7 +197,10 @@ def run(arguments: argparse.Namespace) -> int:
             for case, result in stack.enter_context(contextlib.closing(pool.run(cases))):
                 if writer:
                     writer.add(case, result)
+                if result.status in (status.CRASH, status.TIMEOUT):
+                    lost.append(case)
                 progress.add(case.name, result, arguments.dump_format == "print")
+            _dump_inputs(lost, settings)
         except KeyboardInterrupt:
             print(f"interrupted; {progress.summary()}")
             return _INTERRUPTED
@@ -202,42 +216,3 @@ def run(arguments: argparse.Namespace) -> int:
     if not progress.has_failure:
         return 0
     return WRONG_CALL if settings.stop_at == status.VALID else FAILED
-
-
-class Progress:
-    """Prints a line for each case. With `logging`, what a case has printed goes to a file."""
-
-    def __init__(self, total: int, logging: Settings | None = None) -> None:
-        self._total, self._logging, self._start = total, logging, time.monotonic()
-        self._counts: collections.Counter[str] = collections.Counter()
-        self.has_failure = False
-
-    def add(self, name: str, result: Result, in_full: bool = False) -> None:
-        self._counts[result.status] += 1
-        self.has_failure |= result.failed
-        done = str(self._counts.total()).rjust(len(str(self._total)))
-        elapsed = results.microseconds(result) if not result.failed else ""
-        line = printable(f"{result.status:<8} {name}") + f"  {elapsed} us" * bool(elapsed)
-        output = result.output.splitlines()
-        if self._logging:
-            (folder := self._logging.case_folder(name)).mkdir(parents=True, exist_ok=True)
-            facts = [f"{key}: {value}" for key, value in vars(result).items() if key != "output"]
-            log = "\n".join([line, *facts, "", result.output])
-            (folder / "case.log").write_text(log, encoding="utf-8", errors="backslashreplace")
-            output = []
-        elif not in_full and (more := len(output) - _SHOWN_OUTPUT_LINES) > 0:
-            output[_SHOWN_OUTPUT_LINES:] = [f"and {more} more lines, which --single-log keeps"]
-        print(
-            f"[{done}/{self._total}] {line}",
-            *_indented([*result.detail.splitlines(), *output]),
-            sep="\n",
-        )
-        sys.stdout.flush()
-
-    def summary(self) -> str:
-        counts = [f"{self._counts[name]} {name}" for name in status.STATUSES if self._counts[name]]
-        return f"{', '.join(counts) or 'no cases'} in {time.monotonic() - self._start:.1f} s"
-
-
-def _indented(lines: Iterable[str]) -> list[str]:
-    return [f"    {printable(line.expandtabs())}" for line in lines]

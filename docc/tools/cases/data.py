@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from docc.runtime.cache import safe_name
 from docc.tools.cases.outputs import Arrays, Golden
-from docc.tools.cases.settings import CaseError, folder_name
+from docc.tools.cases.settings import CaseError, folder_name, portable
 from docc.tools.cases.subjects import Subject
 from docc.tools.comparison import Array
 
@@ -47,7 +46,7 @@ def save(folder: Path, subject: Subject, data: Data, form: str) -> None:
         listed[role] = []
         for place, (name, array) in enumerate(arrays.items()):
             suffix = "npy" if form == "pt" and array.dtype.kind in "SU" else form
-            file = f"{role}_{place}_{safe_name(name).strip('_')}.{suffix}"
+            file = f"{role}_{place}_{portable(name)}.{suffix}"
             _write(folder / file, array)
             entry = {"name": name, "dtype": array.dtype.str, "shape": array.shape, "file": file}
             listed[role].append(entry)

@@ -71,7 +71,7 @@ def _described(error: BaseException) -> str:
 @functools.cache
 def _program(function: Any, asked: tuple[tuple[str, Any], ...], cpu: bool) -> Program[..., Any]:
     """One for all the cases of a function, so that a signature is looked up once."""
-    own = dict(function._given) if isinstance(function, Program) else {}
+    own = flags.own_options(function)
     if cpu and targets.platform(options.resolve(own)):
         del own["target"]
     try:
@@ -183,7 +183,9 @@ class _Execution:
         same_dtypes = inputs is self.inputs and not subject.golden
         self.golden = Golden(self._reference(subject.golden, inputs), same_dtypes)
         if is_crossed:
-            self.golden.plain = self._reference(None, self.inputs)
+            # Of the golden too: a wrong program would be no worse than its own Python.
+            plain = self.golden.plain = self._reference(subject.golden, self.inputs)
+            self.golden.outputs |= {n: x for n, x in plain.items() if x.dtype.kind not in "fc"}
 
     def _measure(self) -> None:
         settings, result, platform = self.settings, self.result, self.caller.platform

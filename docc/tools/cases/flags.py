@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from docc import options, targets
+from docc.decorator import Program
 from docc.errors import suggestion
 from docc.tools.cases.cells import literal
 
@@ -18,9 +19,9 @@ class OptionFlag(NamedTuple):
     #: For `add_argument`.
     details: dict[str, Any]
 
-    @property
-    def dest(self) -> str:
-        return self.flag.lstrip("-").replace("-", "_")
+
+def dest(flag: str) -> str:
+    return flag.lstrip("-").replace("-", "_")
 
 
 def _sanitizers(text: str) -> str:
@@ -68,6 +69,23 @@ COMPILE_OPTS: dict[str, Any] = {
 }
 
 
+def scene_flags() -> dict[str, dict[str, Any]]:
+    """The flags for tests that are written in Python. Each defaults to None."""
+    return {
+        **{flag.flag: flag.details for flag in OPTION_FLAGS},
+        "--compile-opts": COMPILE_OPTS,
+        "--device": {"type": devices, "metavar": "4-7", "help": "the devices to use"},
+        "--case": {"type": words, "action": "extend", "help": "only these: NAME or TEST::NAME"},
+        "--manual": {
+            "choices": ("exclude", "include", "only"),
+            "help": "what to do with manual cases; by default they run only if --case names them",
+        },
+        "--rounds": {"type": positive_count, "metavar": "N", "help": "calls of each case"},
+        "--skip-golden": {"action": "store_true", "help": "run without comparing"},
+        "--proc-timeout": {"type": amount, "metavar": "SECONDS", "help": "for each case"},
+    }
+
+
 def program_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The options that parsed flags ask for. Raises ValueError."""
     given: dict[str, Any] = {}
@@ -78,7 +96,7 @@ def program_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
                 raise ValueError(f"--compile-opts takes KEY=VALUE, not {pair!r}")
             given[key.strip()] = _option_value(key.strip(), value.strip())
     for flag in OPTION_FLAGS:
-        if (value := arguments.get(flag.dest)) is not None:
+        if (value := arguments.get(dest(flag.flag))) is not None:
             given[flag.option] = value
     if arguments.get("static_shapes") is not None:
         given["static_shapes"] = arguments["static_shapes"]
@@ -104,21 +122,33 @@ def _option_value(key: str, text: str) -> Any:
     return bool(value) if type(default) is not int and value in (0, 1) else value
 
 
+def own_options(function: object) -> dict[str, Any]:
+    return dict(function._given) if isinstance(function, Program) else {}
+
+
+def _has_platform(target: str, name: str) -> bool:
+    try:
+        return targets.platform(options.Options(target, platform=name)) is not None
+    except ValueError:
+        return False
+
+
 def merged(own: Mapping[str, Any], asked: Mapping[str, Any]) -> dict[str, Any]:
     """The flags' options over a program's own."""
     given = {**own, **asked}
     target = given.get("target", options.Options().target)
-    if "platform" not in asked:
-        if given.get("platform") not in targets.platform_names(target):
+    targets.find(target)
+    if not asked.get("platform"):
+        if "platform" in given and not _has_platform(target, given["platform"]):
             given.pop("platform", None)  # It belongs to the target that has been replaced.
         return given
     candidates = [target] if "target" in asked else [target, *targets.names()]
     for name in candidates:
-        if given["platform"] in targets.platform_names(name):
+        if _has_platform(name, given["platform"]):
             return {**given, "target": name}
     known = {platform for name in candidates for platform in targets.platform_names(name)}
     if not known:
-        raise ValueError(f"the target {target!r} has no platforms; leave out --platform")
+        raise ValueError(f"the target {target!r} has no platform {given['platform']!r}")
     owner = f"the target {target!r} has no" if "target" in asked else "no target has the"
     raise ValueError(
         f"{owner} platform {given['platform']!r}. {suggestion(given['platform'], known)}"

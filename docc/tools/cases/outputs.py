@@ -21,7 +21,7 @@ class Golden:
     outputs: Arrays
     #: Whether it comes from the program's own Python, on the same dtypes.
     same_dtypes: bool = True
-    #: For `cross_check`: what that Python gives, where `outputs` were computed in float64.
+    #: For `cross_check`: what it gives on the case's own dtypes, where `outputs` had float64.
     plain: Arrays = field(default_factory=dict)
 
 
@@ -83,13 +83,12 @@ def _is_result(name: str) -> bool:
     return name == RESULT or name.startswith((f"{RESULT}[", f"{RESULT}."))
 
 
-def _renamed(golden: Golden, found: Arrays) -> Arrays:
+def _renamed(wanted: Arrays, found: Arrays) -> Arrays:
     """Another function may return what the program writes in place, or pack it otherwise."""
-    wanted = golden.outputs
     ours, theirs = ([name for name in side if _is_result(name)] for side in (found, wanted))
     if not ours and len(theirs) == len(wanted):
         ours = list(found)
-    if golden.same_dtypes or len(ours) != len(theirs) or {*ours} == {*theirs}:
+    if len(ours) != len(theirs) or {*ours} == {*theirs}:
         return wanted
     names = dict(zip(theirs, ours, strict=True))
     return {names.get(name, name): array for name, array in wanted.items()}
@@ -98,7 +97,9 @@ def _renamed(golden: Golden, found: Arrays) -> Arrays:
 def verdicts(
     subject: Subject, method: str | None, golden: Golden, found: Arrays, inputs: Arrays
 ) -> Iterator[tuple[str, Verdict]]:
-    wanted = _renamed(golden, found)
+    wanted, plain = golden.outputs, golden.plain
+    if not golden.same_dtypes:
+        wanted, plain = _renamed(wanted, found), _renamed(plain, found)
     if len(subject.by_output) not in (1, len(wanted)) and wanted:
         raise CaseError(
             f"precision_tolerances has {len(subject.by_output)} pairs for the "
@@ -112,8 +113,8 @@ def verdicts(
         tolerance = subject.by_output[place % len(subject.by_output)]
         tolerance = tolerance.over(subject.by_dtype.get(actual.dtype.name, subject.by_dtype[""]))
         tolerance = Tolerance(method).over(tolerance)
-        plain = golden.plain.get(name, inputs.get(name))
-        yield name, judge(name, expected, actual, tolerance, plain, golden.same_dtypes)
+        own = plain.get(name, inputs.get(name))
+        yield name, judge(name, expected, actual, tolerance, own, golden.same_dtypes)
     yield from _unexpected(wanted, found, inputs)
 
 

@@ -84,7 +84,7 @@ def failures(path: Path) -> list[str]:
         if name not in table.titles:
             raise FileError(f"{path} has no column {name}, so it is no result file to rerun")
     names = []
-    for row in (row for row in table.rows if row.cells):
+    for row in (row for row in table.rows if row.cells and not row.is_comment):
         if (status := row.cells.get("status", "").upper()) not in STATUSES:
             raise FileError(f"{place(path, row.number, 'status')}: {status!r} is not a status")
         if status in FAILURES:

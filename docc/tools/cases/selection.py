@@ -4,6 +4,7 @@ import argparse
 import fnmatch
 import random
 import sys
+import unicodedata
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -77,7 +78,7 @@ def _matching(
         for name in names(case):
             numbers.setdefault(name, set()).add(case.number)
     found: set[int] = set()
-    for pattern in patterns:
+    for pattern in (unicodedata.normalize("NFC", pattern) for pattern in patterns):
         is_literal = pattern in numbers or flag == "--rerun"
         matches = numbers.keys() & {pattern} if is_literal else fnmatch.filter(numbers, pattern)
         if not matches:

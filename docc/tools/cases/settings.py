@@ -60,9 +60,13 @@ class Settings:
 
 def folder_name(name: str) -> str:
     """One of its own for each name of a case."""
-    if name == safe_name(name) and not name.startswith("."):
-        return name
-    return f"{safe_name(name).lstrip('.')}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+    plain = portable(name)
+    return name if name == plain else f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def portable(text: str) -> str:
+    """Text as part of a file name that any machine can open, whatever its locale."""
+    return safe_name(text.encode("ascii", "replace").decode()).strip("._") or "_"
 
 
 @dataclass

@@ -35,6 +35,8 @@ class Row(NamedTuple):
     number: int
     #: By `column_name`, without the empty ones.
     cells: dict[str, str]
+    #: Whether it begins with `#`, where that cannot be a remark on a case.
+    is_comment: bool = False
 
 
 class Table(NamedTuple):
@@ -76,7 +78,7 @@ def read_table(path: Path, known: Mapping[str, str], version: int) -> Table:
     text = _decoded(path)
     for skipped, line in enumerate(lines := io.StringIO(text, newline=None).readlines()):
         for delimiter in _DELIMITERS:
-            if is_header(titles := [title.strip(" \"'\n") for title in line.split(delimiter)]):
+            if is_header(line.split(delimiter)):
                 records = _records(path, lines[skipped:], delimiter, skipped + 1)
                 number, titles = next(records)
                 names = list(map(name_of, titles))
@@ -129,14 +131,17 @@ def _check_header(where: str, names: list[str]) -> None:
 
 
 def _row(path: Path, number: int, names: list[str], cells: list[str], version: int) -> Row:
-    if any(cells[len(names) :]) and not cells[0].startswith("#"):
+    named = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}
+    if cells[0].startswith("#") and (
+        names[0] in ("testcase_name", "op_name") or not any(cells[1:])
+    ):
+        return Row(number, named, is_comment=True)
+    if any(cells[len(names) :]):
         raise FileError(
             f"{place(path, number, str(len(names) + 1))}: the row has more cells than the header. "
             'Put "double quotes" round a cell that holds commas.'
         )
-    row = Row(number, {n: cell for n, cell in zip(names, cells, strict=False) if n and cell})
-    if cells[0].startswith("#"):
-        return Row(number, {})
+    row = Row(number, named)
     if not re.fullmatch(
         rf"{version}([.,]0*)?", found := row.cells.get(VERSION_COLUMN, f"{version}")
     ):
