@@ -83,7 +83,6 @@ def _numbers(address: int, count: int) -> bytes:
 
 class _Run:
     def __init__(self) -> None:
-        self.limit = capture.megabytes("DOCC_PROFILE_LIMIT", _DEFAULT_MEGABYTES)
         self.rounds = self.used = 0
         self.is_stopped = False
         self.position: tuple[str, int] = "", 0
@@ -93,6 +92,10 @@ class _Run:
         self.position = about["regions"][0]["lines"][0]
         for region in about["regions"]:
             region["lines"] = [[*at, Position(*at).source_line().strip()] for at in region["lines"]]
+        try:
+            self.limit = capture.megabytes("DOCC_PROFILE_LIMIT", _DEFAULT_MEGABYTES)
+        except ValueError as error:
+            return self.stop(f"no profile is saved: {error}.")
         self.folder = capture.new_folder(parent, f"{about['function']}-{about['target']}")
         self.run = records.create(self.folder, about)
         self.path = str(self.folder / records.ROUNDS)

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 import threading
 import warnings
 from pathlib import Path
@@ -10,14 +12,19 @@ import numpy as np
 import pytest
 
 import docc
+from benchmarks import profiling_cost
 from benchmarks.kernels import KERNELS
 from docc import options
 from docc.runtime import capture, profiling
 from docc.runtime.profiling import records
 from docc.tools import captures
 from docc.tools.profiles.finding import runs_at
+from docc.tools.profiles.summary import Summary
+from support import cases
+from support.agreement import agrees_on
 from support.profiled import EVERYTHING, json_lines, place_of, profiled, trace_of
 
+CASES = cases.all_cases()
 N, STEPS = 200_000, 4
 
 
@@ -295,6 +302,9 @@ def test_a_run_keeps_to_its_size_and_a_failure_to_save_loses_no_result(tmp_path,
     (tmp_path / "file").touch()
     with profiling.saving_in(tmp_path / "file"), pytest.warns(docc.DoccWarning, match="be saved"):
         assert program(np.zeros(3), 0) == program(np.zeros(3), 0) == 1
+    monkeypatch.setenv("DOCC_PROFILE_LIMIT", "much")
+    with profiling.saving_in(tmp_path), pytest.warns(docc.DoccWarning, match="not 'much'"):
+        assert program(np.zeros(3), 0) == 1
 
 
 def test_levels_and_the_flags_of_the_environment(monkeypatch):
@@ -307,3 +317,44 @@ def test_levels_and_the_flags_of_the_environment(monkeypatch):
     monkeypatch.setenv("DOCC_DEBUG", "swimlane=all")
     with pytest.warns(docc.DoccWarning, match="level from 0 to 4"):
         assert not options.resolve({}).profiles
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", list(CASES)[::4])
+def test_probes_fit_into_any_control_flow(name, tmp_path):
+    function = CASES[name]
+    chosen = EVERYTHING | {"enable_pmu": False} if len(name) % 2 else {"enable_swimlane": 1}
+    with profiling.saving_in(tmp_path):
+        _, outcome = agrees_on(
+            function,
+            lambda: function.make_args(np.random.default_rng(0)),
+            debug=cases.asserts(function) or None,
+            **chosen,
+        )
+    if outcome.error is None:
+        summary = Summary(runs_at(tmp_path)[-1])
+        assert sum(map(summary.own_time, summary.visited())) == pytest.approx(summary.time)
+
+
+def halves(x):
+    if len(x) <= 100_000:
+        return np.sin(x).sum() + np.sort(x)[0]
+    return halves(x[: len(x) // 2]) + halves(x[len(x) // 2 :])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_a_recursive_helper_counts_for_its_caller(tmp_path, monkeypatch, compiler):
+    if not shutil.which(compiler):
+        pytest.skip(f"needs {compiler}")
+    monkeypatch.setenv("CXX", compiler)
+    summary, result = profiled(tmp_path, halves, np.ones(400_000), **EVERYTHING)
+    assert result == pytest.approx(halves(np.ones(400_000)))
+    assert summary.total("forks") == 4 and summary.mean["host_peak"][0] == 800_000
+
+
+@pytest.mark.slow
+def test_the_benchmark_of_the_cost_has_a_row_for_each_kernel(capsys):
+    profiling_cost.main(["--calls", "2"])
+    output = capsys.readouterr().out
+    assert all(re.search(rf"{f.__name__} .*[-+][\d.]+%", output) for f in profiling_cost.KERNELS)
