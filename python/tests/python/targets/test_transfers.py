@@ -1,5 +1,6 @@
 """What moves between host and device, and that both see the right values whatever shares memory."""
 
+import itertools
 import mmap
 import warnings
 
@@ -112,6 +113,23 @@ def test_the_gaps_in_an_argument_are_not_written(where, width):
     assert docc.program(**opened(where))(meddling)(found[:, :-1], gap) == 1
     assert gap == 7
     assert (found[:, :-1] == 1).all()
+
+
+@pytest.mark.parametrize("where", LATER)
+@pytest.mark.parametrize("step", [1, -1])
+def test_parts_of_rows_that_lie_far_apart(where, step):
+    def patches(m, i, j, k):
+        m[i:, j:] += 1
+        m[k, j] = m[i, k] * 2
+        m[: k + 1, : j + 1] *= 3
+        return m[k, k]
+
+    program = docc.program(**opened(where))(patches)
+    for corner in itertools.product((0, 2, 4), repeat=3):
+        wanted, found = random(5, 80), random(5, 80)
+        assert program(found[::step, 3:8], *corner) == patches(wanted[::step, 3:8], *corner)
+        assert np.array_equal(found, wanted)
+        assert program.last_run.bytes_to_device <= 8 * 2 * 25
 
 
 @pytest.mark.parametrize("where", LATER)
