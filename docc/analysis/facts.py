@@ -31,6 +31,8 @@ from docc.sdfg.types import INT, PY_BOOL
 
 _STEPS_PER_PROOF = 80
 _BOUNDS_PER_ATOM = 24
+#: A bound that is itself a product raises a goal's degree at each step, and its size with it.
+_HIGHEST_DEGREE = 4
 
 
 def slack_of(condition: Expr) -> list[Expr] | None:
@@ -210,7 +212,9 @@ class Facts:
         if all(map(self.non_negative, factors)):
             known = self.bounds.get((inner, True), ()) + self.bounds.get((inner, False), ())
             for fact in (*known, *([inner] if inner.range[0] >= 0 else [])):
-                yield fact * product(factors)
+                degree = max(len(factors_of(atom)) for atom in terms_of(fact)[0])
+                if degree == 1 or degree + len(factors) <= _HIGHEST_DEGREE:
+                    yield fact * product(factors)
 
     def range_of(self, expr: Expr, depth: int = 6) -> Range:
         """Bounds that are at least as tight as the expression's own."""

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from docc.analysis.facts import Facts
 from docc.sdfg import ops
-from docc.sdfg.expr import Affine, Const, Op, Var, const
+from docc.sdfg.expr import Affine, Const, Op, Var, const, factors_of, terms_of
 from docc.sdfg.types import INT, PY_BOOL, TYPES
 
 sweep = settings(max_examples=400, deadline=None, derandomize=True, database=None)
@@ -126,3 +126,18 @@ def test_contradictory_facts_leave_ranges_usable():
     facts = Facts().given(ops.less(0, n), ops.less(n, 1))
     low, high = facts.range_of(ops.floor_divide(i, n))
     assert low <= high
+
+
+def test_a_bound_on_a_volume_does_not_make_goals_grow(monkeypatch):
+    a, b, c, d = (Var(name, INT, (0, 2**56)) for name in "abcd")
+    facts = Facts().given(ops.less_equal(131072, (a - 2) * (b - 2) * (c - 2) * d))
+    search, degrees = Facts._search, []
+
+    def watched(self, goal, *rest):
+        degrees.extend(len(factors_of(atom)) for atom in terms_of(goal)[0])
+        assert max(degrees) <= 4
+        return search(self, goal, *rest)
+
+    monkeypatch.setattr(Facts, "_search", watched)
+    assert not facts.non_negative(a * b - c * d)
+    assert facts.non_negative((a - 2) * (b - 2) * (c - 2) * d - 1000)
