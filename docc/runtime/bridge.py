@@ -99,6 +99,12 @@ def _load() -> ctypes.PyDLL:
     return bridge
 
 
+def _loaded() -> ctypes.PyDLL:
+    global _bridge
+    _bridge = _bridge or _load()
+    return _bridge
+
+
 def release_memory() -> None:
     """Free the few large blocks that docc keeps from earlier calls for later ones."""
     if _bridge:
@@ -118,9 +124,7 @@ def dispatcher(
 ) -> Callable[..., Any]:
     """A built-in function that runs the first plan that its arguments match. `plans` is a list,
     which may change, of each plan and its overload."""
-    global _bridge
-    _bridge = _bridge or _load()
-    function: Callable[..., Any] = _bridge.docc_dispatcher(ctypes.py_object((plans, otherwise)))
+    function: Callable[..., Any] = _loaded().docc_dispatcher(ctypes.py_object((plans, otherwise)))
     return function
 
 
@@ -133,6 +137,7 @@ def entry_point(library: Path, symbol: str) -> int:
     """
     try:
         sanitizers.require_runtime(library)
+        _loaded()  # A library that came before the bridge would not share its spare blocks.
         with openmp.short_spinning():
             loaded: Any = _cffi_backend.load_library(str(library), os.RTLD_NOW)
     except OSError as error:

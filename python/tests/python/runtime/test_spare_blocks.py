@@ -58,3 +58,16 @@ def test_spare_blocks_go_on_request_and_before_a_block_of_another_size(x):
     doubled(x)
     small = doubled(x[: SIZE // 8])
     assert resident_bytes() < before + small.nbytes + x.nbytes // 4
+
+
+def test_the_first_program_of_a_process_takes_spare_blocks(project):
+    script = """
+        import numpy as np, docc
+
+        @docc.program
+        def made(n):
+            return np.ones(n)
+
+        assert len({made(5_000_000).ctypes.data for _ in range(4)}) == 1
+    """
+    project.run(project.write("first.py", script))
