@@ -18,7 +18,7 @@ def all_agree(programs, seed, target):
 
 
 def test_a_few_programs_agree():
-    all_agree(14, 0, "openmp")
+    all_agree(8, 0, "openmp")
 
 
 @pytest.mark.slow

@@ -1,6 +1,6 @@
 """Every sample call of every library entry, against NumPy.
 
-The default run compiles several entries into one function; `--all` also takes them one by one.
+Several entries are compiled into one function. Without `--all`, a third of those run, on `openmp`.
 """
 
 import ast
@@ -98,9 +98,18 @@ def label(group):
 
 
 @pytest.mark.parametrize(
-    "target", [t if t == "openmp" else pytest.param(t, marks=pytest.mark.slow) for t in TARGETS]
+    ("batch", "target"),
+    [
+        pytest.param(
+            batch,
+            target,
+            id=f"{' '.join(map(label, batch))}-{target}",
+            marks=() if target == "openmp" and place % 3 == 0 else pytest.mark.slow,
+        )
+        for place, batch in enumerate(BATCHES)
+        for target in TARGETS
+    ],
 )
-@pytest.mark.parametrize("batch", BATCHES, ids=lambda batch: " ".join(map(label, batch)))
 def test_samples_agree_with_numpy(batch, target):
     check(batch, target)
 

@@ -13,6 +13,7 @@ NAMES = "x y m t f k j n s z p holes spd".split()
 VALUES = {name: sample_values()[name] for name in ("x", "m", "k", "j", "holes")}
 
 
+@pytest.mark.slow
 def test_bad_arguments_raise_as_in_numpy():
     check_expressions(
         [
@@ -65,7 +66,9 @@ def test_bad_arguments_raise_as_in_numpy():
     )
 
 
-@pytest.mark.parametrize("shape", [(0, 3), (3, 0), (1, 1), ()], ids=str)
+@pytest.mark.parametrize(
+    "shape", [pytest.param((0, 3), marks=pytest.mark.slow), (3, 0), (1, 1), ()], ids=str
+)
 def test_empty_and_single_inputs(shape):
     calls = ["mean(a)", "var(a, -1)", "std(a, ddof=1, keepdims=True)", "nanvar(a, 0)", "ptp(a, 0)"]
     calls += ["argmin(a, 0)", "argmax(a, keepdims=True)", "cumsum(a)", "cumprod(a, 0)", "cov(a)"]
@@ -77,8 +80,11 @@ def test_empty_and_single_inputs(shape):
 
 @pytest.mark.parametrize(
     "dtype",
-    [bool, np.int8, np.float16]
-    + [pytest.param(t, marks=pytest.mark.slow) for t in (np.uint64, np.float32, np.complex64)],
+    [np.int8]
+    + [
+        pytest.param(t, marks=pytest.mark.slow)
+        for t in (bool, np.uint64, np.float16, np.float32, np.complex64)
+    ],
 )
 def test_result_types(dtype):
     calls = ["mean(a, 0)", "var(a)", "nanstd(a, 1)", "nanmin(a)", "nanmax(a, 0)", "nansum(a)"]

@@ -3,6 +3,7 @@ import pytest
 
 import docc
 from docc.sdfg import nodes as n
+from docc.sdfg.traverse import walk
 from support.agreement import agrees
 from support.inspection import Optimised
 
@@ -22,8 +23,12 @@ def test_repeated_sweeps_are_left_alone():
             b[1:-1, 1:-1] = a[:-2, 1:-1] + a[2:, 1:-1] + a[1:-1, :-2] + a[1:-1, 2:]
             a[:] = b / 4
 
-    outermost, *inner = places(relax, np.ones((9, 9)), np.ones((9, 9)), 2)
-    assert outermost == "strip" and inner and not any(inner)
+    loops = Optimised(relax, np.ones((9, 9)), np.ones((9, 9)), 2).nodes(n.Loop)
+    polling = [loop for loop in loops if loop.poll]
+    assert not any(isinstance(loop, n.Map) and loop.simd for loop in polling)
+    untiled = polling[-1]  # The time loop that runs where tiles do not pay.
+    inner = [node for node in walk(untiled.body) if isinstance(node, n.Loop)]
+    assert untiled.poll.place == "strip" and inner and not any(loop.poll for loop in inner)
 
 
 def test_rows_of_unknown_length_are_only_counted():
