@@ -23,7 +23,7 @@ from docc.sdfg.names import stem_of
 from docc.sdfg.traverse import walk
 from docc.sdfg.types import FLOAT16, FLOAT32, INT64
 from docc.targets.ascend.folds import FOLDS, Lanes, lane_operation
-from docc.targets.ascend.grids import Grid
+from docc.targets.ascend.grids import Grid, as_one_sweep, extent
 from docc.targets.ascend.lowering import FIRST, LANES, Lowering, constant
 from docc.targets.ascend.memory import Memory
 from docc.targets.ascend.operations import COMMUTATIVE
@@ -57,6 +57,7 @@ class Kernel:
             isinstance(node, n.Assign) for node in self.grid.body
         )
         self.memory = Memory(self, body)
+        self.compensated = self.long_sums()
         #: What the host computes and passes in.
         self.parameters: dict[Expr, Scalar] = {}
         #: The index of the sweep that is being printed, and the one along the rows of its tiles.
@@ -103,7 +104,11 @@ class Kernel:
             return self.home(variable)
         if variable in self.varying:  # Both arms of a branch assign it, one after the other.
             return constant(ops.number(0, variable.type))
-        return Scalar(self.names.of(variable), held(variable.type))
+        return self.on_scalar_unit(variable)
+
+    def on_scalar_unit(self, variable: Var) -> Scalar:
+        name = self.names.of(variable)
+        return Scalar(name + ".value()" * (variable in self.compensated), held(variable.type))
 
     def home(self, variable: Var) -> Tile:
         """The tile that holds a variable from one segment to the next."""
@@ -139,7 +144,7 @@ class Kernel:
         for total, combine in grid.totals.items():
             start = constant(ops.identity_of(combine, total.type)).text
             plain = f"{scalar_name(total.type)} {self.names.of(total)} = {start};"
-            line(f"npu::Sum {self.names.of(total)};" if self.is_compensated(total) else plain)
+            line(f"npu::Sum {self.names.of(total)};" if total in self.compensated else plain)
         if grid.is_swept:
             self.swept_grid()
         else:
@@ -150,11 +155,17 @@ class Kernel:
         for total in grid.totals:
             self.buffers.has_cell = True
             type = element_name(FLOAT32 if total.type is FLOAT16 else total.type)
-            value = self.names.of(total) + ".value()" * self.is_compensated(total)
+            value = self.on_scalar_unit(total).text
             line(f"cell.write<{type}>({self.names.of(total, 'parts')} + GetBlockIdx(), {value});")
 
-    def is_compensated(self, total: Var) -> bool:
-        return self.grid.totals.get(total) == "add" and total.type is FLOAT32
+    def long_sums(self) -> set[Var]:
+        """The float32 sums that take a term from each of any number of points or sweeps."""
+        sums: set[Expr] = {total for total, combine in self.grid.totals.items() if combine == "add"}
+        for loop in walk(self.grid.body):
+            if type(loop) is n.Loop and any(isinstance(x, n.Map) for x in walk(loop.body)):
+                steps = (x for x in walk(loop.body) if isinstance(x, n.Assign))
+                sums |= {x.target for x in steps if x.combine == "add"} - self.scopes.private[loop]
+        return {total for total in sums if isinstance(total, Var) and total.type is FLOAT32}
 
     def define_indices(self, levels: Sequence[n.Loop], point: str) -> None:
         for place, level in enumerate(levels):
@@ -176,12 +187,16 @@ class Kernel:
             self.define_indices(grid.planes, "tiles.plane")
             if grid.rows:
                 self.define_index(grid.rows, "tiles.row")
-            for level in grid.merged:
-                start = self.values.text(level.start)
-                self.out.line(f"const int64_t {self.names.of(level.index)} = {start};")
+            self.start_indices(grid.merged)
+
+    def start_indices(self, merged: Sequence[n.Loop]) -> None:
+        """The sweep's own index goes through all that they would."""
+        for level in merged:
+            start = self.values.text(level.start)
+            self.out.line(f"const int64_t {self.names.of(level.index)} = {start};")
 
     @contextmanager
-    def sweep(self, loop: n.Map, extent: str) -> Iterator[None]:
+    def sweep(self, loop: n.Loop, tiles: str) -> Iterator[None]:
         """What the caller prints comes first for each tile."""
         self.flush()
         self.index, private = loop.index, self.scopes.private[loop]
@@ -207,7 +222,7 @@ class Kernel:
                 combine, type = lane_operation(total, its, in_loop, self.unit.family)
                 tile = self.buffers.reserve(type, f"{stem_of(total.name)}_lanes")
                 self.lanes[total] = Lanes(tile, combine)
-        with self.out.braces(f"for (npu::Tiles tiles({extent}); tiles.next();)"):
+        with self.out.braces(f"for (npu::Tiles tiles({tiles}); tiles.next();)"):
             self.out.line("const int32_t count = tiles.count, padded = tiles.padded;")
             yield
             self.define_index(loop, "tiles.column")
@@ -238,7 +253,7 @@ class Kernel:
         if combine == "add" and total.type is term.type is FLOAT32:
             self.out.line(f"{name} += {term.text};")
         else:
-            value = self.values.combined(combine, Scalar(name, held(total.type)), term)
+            value = self.values.combined(combine, self.on_scalar_unit(total), term)
             self.out.line(f"{name} = {value.text};")
 
     def body(self, body: n.Body, live: frozenset[Name]) -> None:
@@ -250,7 +265,9 @@ class Kernel:
             is_constant = isinstance(node, n.Assign) and scalars == [node.target]
             is_constant = is_constant and self.definitions[scalars[0]] == 1
             for variable in [] if is_constant else scalars:
-                self.out.line(f"{scalar_name(held(variable.type))} {self.names.of(variable)} = 0;")
+                name = self.names.of(variable)
+                plain = f"{scalar_name(held(variable.type))} {name} = 0;"
+                self.out.line(f"npu::Sum {name};" if variable in self.compensated else plain)
             if self.index is None:
                 self.out.locate(node.position)
             self.values.vector.position = node.position
@@ -261,11 +278,12 @@ class Kernel:
 
     def control(self, node: n.Node, after: frozenset[Name]) -> None:
         live = (after | effects(node).reads) - self.scopes.private.get(node, frozenset())
-        text = self.values.text
         if isinstance(node, n.Map):
-            extent = text(node.stop - node.start)
-            with self.sweep(node, f"{extent}, tile"):
+            with self.sweep(node, f"{self.values.text(node.stop - node.start)}, tile"):
                 pass
+        elif isinstance(node, n.Loop) and (nest := as_one_sweep(node, self.memory.stride)):
+            with self.sweep(nest[-1], f"{self.values.text(extent(nest))}, tile"):
+                self.start_indices(nest[:-1])
         elif isinstance(node, n.Loop):
             self.flush(live)
             start = self.values.text(node.start, "the start of a loop")

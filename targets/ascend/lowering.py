@@ -19,6 +19,7 @@ from docc.targets.ascend import formulas
 from docc.targets.ascend.operations import COMMUTATIVE, Operations, converted_scalar, on_scalars
 from docc.targets.ascend.values import (
     INT32,
+    SHORT_INTEGERS,
     Scalar,
     Tile,
     UnsupportedError,
@@ -160,17 +161,44 @@ class Lowering:
         name, type = expr.name, held(expr.type)
         if name == "cast":
             return self._cast(expr.args[0], type)
+        if name in ops.COMPARISONS and (shorter := self._in_int32(expr)) is not None:
+            return self.value(shorter)
         if name not in ("select", *ops.COMPARISONS) and expr.args[0].type is FLOAT16:
             wide = [Op("cast", [arg], FLOAT32) for arg in expr.args]
             result = Op(name, wide, FLOAT32 if type is FLOAT16 else type)
             return self.value(ops.cast(result, type))
-        if (formula := formulas.expanded(expr)) is not None:
+        # The scalar unit divides integers, and a subscript reads better that way.
+        divides = name in ("floor_divide", "remainder") and type.kind == "i"
+        is_plain = divides and self.kernel.is_uniform(expr)
+        if not is_plain and (formula := formulas.expanded(expr)) is not None:
             return self.value(formula)
         args = [self.value(arg) for arg in expr.args]
         if name in _CHAINED:
             args.sort(key=lambda arg: isinstance(arg, Tile))
             return functools.reduce(lambda a, b: self.apply(name, [a, b], type), args)
         return self.apply(name, args, type)
+
+    def _in_int32(self, comparison: Op) -> Expr | None:
+        """A comparison of elements with one wider integer, without the int64 that A2 and A3 lack.
+        All elements compare with an integer beyond their range as zero does."""
+        is_uniform = self.kernel.is_uniform
+        for order in (1, -1):
+            elements, bound = comparison.args[::order]
+            if (
+                bound.type.strong is INT64
+                and is_uniform(bound)
+                and not is_uniform(elements)
+                and is_op(elements, "cast")
+                and elements.args[0].type in (INT32, *SHORT_INTEGERS)
+            ):
+                short = ops.cast(bound, INT32)
+                within = [ops.cast(elements.args[0], INT32), short][::order]
+                beyond = [ops.number(0, bound.type), bound][::order]
+                return ops.select(
+                    ops.equal(ops.cast(short, bound.type), bound),
+                    *(ops.compare(comparison.name, *pair) for pair in (within, beyond)),
+                )
+        return None
 
     def apply(self, name: str, args: list[Value], type: ScalarType) -> Value:
         scalars = [arg for arg in args if isinstance(arg, Scalar)]
@@ -186,10 +214,15 @@ class Lowering:
         return self.named(Scalar(f"npu::first({self.kernel.single.name})", type), name)
 
     def _cast(self, operand: Expr, type: ScalarType) -> Value:
+        if is_op(operand, "select") and operand.type.size == 8:  # as in np.where(mask, 1.0, 0.0)
+            arms = (ops.cast(arm, type) for arm in operand.args[1:])
+            return self.value(ops.select(operand.args[0], *arms))
         source = held(operand.type)
         if type is BOOL and source is not BOOL:
             return self.value(Op("not_equal", [operand, ops.number(0, operand.type)], PY_BOOL))
-        if source.kind == "f" and type in (INT32, INT64):
+        if type in SHORT_INTEGERS and source is not type:
+            operand = formulas.wrapped(ops.cast(operand, INT32), type)
+        elif source.kind == "f" and type in (INT32, INT64):
             operand = formulas.within_integers(ops.cast(operand, FLOAT32), 8 * type.size)
         if type is FLOAT16 and source is FLOAT32 and (native := self._in_half(operand)):
             return native

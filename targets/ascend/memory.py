@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from docc.analysis.accesses import accesses
+from docc.analysis.accesses import Access, accesses
 from docc.sdfg import nodes as n
 from docc.sdfg import ops
 from docc.sdfg.effects import body_effects, inputs
@@ -60,11 +60,24 @@ class Memory:
             its = [access for access in found if self.aliasing.may_alias(access.array, array)]
             if (
                 len({(access.array, access.subscripts) for access in its}) > 1
-                or any(index in serial for access in its for index, *_ in access.ranges)
+                or any(self._may_repeat(access, serial) for access in its)
                 or (len(its) > 1 and not self.kernel.is_straight)
             ):
                 fenced.add(array)
         return fenced
+
+    def _may_repeat(self, access: Access, serial: set[Var]) -> bool:
+        """Whether two iterations of a serial loop around it may reach one element."""
+
+        def follows(subscript: Expr, index: Var) -> bool:
+            return any(self.kernel.host_knows(subscript + step) for step in (index, -index))
+
+        places = access.subscripts if self.aliasing.has_distinct_elements(access.array) else None
+        return not all(
+            any(follows(subscript, index) for subscript in places or ())
+            for index, *_ in access.ranges
+            if index in serial
+        )
 
     def offset(self, load: Load) -> Expr:
         array = load.array

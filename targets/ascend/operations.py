@@ -28,11 +28,12 @@ _BITWISE |= {"not": "Not", "invert": "Not"}
 _OF_FLOATS = {"exp": "Exp", "log": "Ln", "sqrt": "Sqrt", "absolute": "Abs", "divide": "Div"}
 _ROUNDINGS = {"floor": "FLOOR", "ceil": "CEIL", "trunc": "TRUNC", "rint": "RINT"}
 _LIBRARY = {
-    **{name: name.title() for name in ("tanh", "sinh", "cosh", "erf", "power", "fmod")},
-    **{f"{name}_in_range": name.title() for name in ("sin", "cos", "tan")},
+    **{name: name.title() for name in ("cosh", "erf", "power")},
+    **{f"{name}_in_range": name.title() for name in ("sin", "cos", "tan", "sinh")},
     **{f"arc{name}_in_range": f"A{name}" for name in ("sin", "cos", "sinh", "cosh")},
     "arctan": "Atan",
 }
+_SHIFTS = {"left_shift_in_range": "ShiftLeft", "right_shift_in_range": "ShiftRight"}
 #: The mode, and that for the operands in the other order.
 _MODES = {
     "less": ("LT", "GT"),
@@ -42,11 +43,12 @@ _MODES = {
 }
 _INFIX = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "and": "&&", "or": "||"}
 _INFIX |= {"less": "<", "less_equal": "<=", "equal": "==", "not_equal": "!="}
-_INFIX |= {"bitwise_and": "&", "bitwise_or": "|"}
+_INFIX |= {"bitwise_and": "&", "bitwise_or": "|", "right_shift_in_range": ">>"}
 
 
 def _missing(name: str, type: ScalarType) -> UnsupportedError:
-    return UnsupportedError(f"the device has no {name.rpartition(':')[2]} of {type}")
+    name = name.rpartition(":")[2].removesuffix("_in_range")
+    return UnsupportedError(f"the device has no {name} of {type}")
 
 
 def on_scalars(name: str, args: Sequence[Scalar], type: ScalarType) -> Scalar | None:
@@ -56,6 +58,8 @@ def on_scalars(name: str, args: Sequence[Scalar], type: ScalarType) -> Scalar | 
         text = f"({f' {_INFIX[name]} '.join(texts)})"
     elif name == "select":
         text = "({} ? {} : {})".format(*texts)
+    elif name == "left_shift_in_range":
+        text = f"{scalar_name(type)}(uint64_t({texts[0]}) << {texts[1]})"
     elif name in ("not", "invert"):
         text = f"{'!' if type is BOOL else '~'}{texts[0]}"
     elif name in ("minimum", "maximum", "absolute") or (
@@ -131,6 +135,11 @@ class Operations:
             return self.bitwise(_BITWISE[name], args, type)
         if type is not BOOL and name in (*COMMUTATIVE, "subtract"):
             return self.arithmetic(name, args[0], args[1], type)
+        if name in _SHIFTS and isinstance(bits := args[1], Scalar):
+            return self.call(_SHIFTS[name], type, args[0], f"{element_name(type)}({bits.text})")
+        if name == "copysign":
+            sign = self.bitwise("And", [args[1], Scalar("-0.0f", type)], type)
+            return self.bitwise("Or", [self.apply("absolute", args[:1], type), sign], type)
         if type is FLOAT32:
             tiles = [self.tile(arg) for arg in args]
             if name in _OF_FLOATS:
@@ -184,12 +193,10 @@ class Operations:
         return self.emit(template, type, mask, self.tile(then), self.tile(otherwise))
 
     def converted(self, value: Value, type: ScalarType) -> Value:
-        """A float that becomes an integer must be within its range."""
+        """What becomes an integer must be within its range."""
         source = value.type
         if source is type:
             return value
-        if type in SHORT_INTEGERS and not (isinstance(value, Scalar) and source.kind != "f"):
-            raise _missing(f"conversion to {type}", source)
         if isinstance(value, Scalar):
             return converted_scalar(value, type)
         if source is BOOL:
@@ -197,6 +204,11 @@ class Operations:
             return self.select(value, one, zero)
         if (source, type) == (INT64, INT32):  # The instruction saturates, where NumPy wraps.
             raise _missing("conversion to int32", source)
+        if type in SHORT_INTEGERS:
+            if type.size == 1:  # Float16 holds all their values.
+                value = self.converted(value, FLOAT16)
+            mode = "RINT" if type.size == 1 else "NONE"
+            return self.call("Cast", type, value, f"RoundMode::CAST_{mode}")
         if source.size == 1:
             step, mode = FLOAT16, "NONE"
         elif source.size == 2:

@@ -271,5 +271,11 @@ def _may_keep(node: n.Node, element: Load) -> bool:
     """Whether a statement may write an element's old value back, as a masked store does."""
     if not isinstance(node, n.Assign) or node.target is not element:
         return False
-    arms = node.value.args[1:] if is_op(node.value, "select") else ()
-    return bool(node.combine) or any(arm is element or isinstance(arm, Var) for arm in arms)
+    stored = node.value
+
+    def is_old(value: Expr) -> bool:
+        if is_op(value, "select"):
+            return any(map(is_old, value.args[1:]))
+        return value is element or (isinstance(value, Var) and value is not stored)
+
+    return bool(node.combine) or is_old(stored)

@@ -22,7 +22,9 @@ _SHORT = (FLOAT16, FLOAT32)
 
 def mark_wide_sums(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
     def rule(node: n.Node) -> list[n.Node] | None:
-        if not isinstance(node, n.Reduce) or node.combine != "add" or not node.reduced:
+        if not isinstance(node, n.Reduce) or node.combine != "add":
+            return None
+        if not (node.axes or node.reduced):
             return None
         if node.value.type is not FLOAT64 or node.target.type not in _SHORT:
             return None

@@ -55,8 +55,15 @@ struct Source {
   }
 };
 
+// The vendor documents these two by formulas, which cancel near zero.
+inline double vendors_tanh(double x) {
+  const float power = expf(2 * std::clamp(float(x), -20.0f, 20.0f));
+  return (power - 1) / (power + 1);
+}
+inline double vendors_sinh(double x) { return float(exp(x) / 2) - float(exp(-x) / 2); }
+
 struct Function {
-  double (*exact)(double);
+  double (*value)(double);
   int float_scratch, half_scratch;  // the least that it accepts, in repeats
   double lowest = -INFINITY, highest = INFINITY;
 
@@ -66,8 +73,8 @@ struct Function {
 
 inline const Function& function_of(Op op) {
   static const Function functions[] = {
-      {tanh, 1, 4}, {sin, 3, 8, -65504, 65504}, {cos, 3, 8, -65504, 65504}, {tan, 4, 10, -65504, 65504}, {erf, 3, 8},
-      {asin, 2, 6, -1, 1}, {acos, 2, 6, -1, 1}, {atan, 5, 12}, {sinh, 1, 4}, {cosh, 2, 6},
+      {vendors_tanh, 1, 4}, {sin, 3, 8, -65504, 65504}, {cos, 3, 8, -65504, 65504}, {tan, 4, 10, -65504, 65504}, {erf, 3, 8},
+      {asin, 2, 6, -1, 1}, {acos, 2, 6, -1, 1}, {atan, 5, 12}, {vendors_sinh, 1, 4}, {cosh, 2, 6},
       {asinh, 3, 3, -65504, 65504}, {acosh, 1, 2, 1, 65504}, {atanh, 1, 4, -0.99, 0.99},
       {floor, 1, 2}, {ceil, 1, 2}, {nearbyint, 1, 2}, {trunc, 1, 2}, {[](double x) { return double((x > 0) - (x < 0)); }, 3, 3},
       {nullptr, 6, 16}, {nullptr, 1, 8}};
@@ -120,8 +127,8 @@ void apply(Op op, Type type, Wide* x, const Wide* y, int count, int64_t first, u
       case Op::Rsqrt: return each([&](int i) { return coarse(1 / sqrtf(x[i])); });
       case Op::Reciprocal: return each([&](int i) { return coarse(1 / x[i]); });
       case Op::Power: return each([&](int i) { return powf(x[i], y[i]); });
-      case Op::Fmod: return each([&](int i) { return fmodf(x[i], y[i]); });
-      default: return each([&, function = function_of(op)](int i) { return function.accepts(op, x[i]) ? float(function.exact(x[i])) : undefined(i); });
+      case Op::Fmod: return each([&](int i) { return x[i] - truncf(x[i] / y[i]) * y[i]; });  // as documented
+      default: return each([&, function = function_of(op)](int i) { return function.accepts(op, x[i]) ? float(function.value(x[i])) : undefined(i); });
     }
   }
 }

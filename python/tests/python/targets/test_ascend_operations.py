@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+import docc
+from docc.targets.ascend import log
 from docc.tools.comparison import Outcome, outcome_differences
 from support.agreement import define
 from support.npus import SIMULATORS, agrees_on_device, device_faults, npu_program, random
@@ -67,12 +69,50 @@ def test_comparisons_and_extremes(dtype, platform):
 def test_mathematical_functions(dtype, platform):
     names = "exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan sinh cosh tanh"
     calls = [f"np.{name}(x)" for name in (*names.split(), "arcsinh", "arccosh", "arctanh")]
-    calls += [f"np.{name}(x, y)" for name in ("power", "fmod", "hypot", "logaddexp")]
+    calls += [f"np.{name}(x, y)" for name in ("power", "arctan2", "hypot", "logaddexp")]
     for what, found, wanted in on_all_pairs(calls, SPECIAL, dtype, platform):
         limits = np.finfo(dtype)
         # The logarithm of a sum near one is accurate only beside its terms.
         atol = limits.eps if "logaddexp" in what else limits.smallest_normal
         np.testing.assert_allclose(found, wanted, 4 * limits.eps, atol, err_msg=what, strict=True)
+
+
+@slow
+def test_functions_keep_their_accuracy_near_zero(platform):
+    x = np.geomspace(1e-30, 80, 20_001, dtype=np.float32)
+    x = np.concatenate([x, -x, np.linspace(-2, 2, 20_001, dtype=np.float32), np.float32([-0.0])])
+    function = returning("x", "np.tanh(x)", "np.sinh(x)")
+    results = npu_program(function, platform)(x)
+    for found, wanted in zip(results, function(x.astype(np.float64)), strict=True):
+        np.testing.assert_array_max_ulp(found, wanted.astype(np.float32), 4)
+        np.testing.assert_array_equal(np.signbit(found), np.signbit(x))
+
+
+@slow
+def test_subnormal_sides_have_a_hypotenuse_and_an_angle(platform):
+    values = [0, 1e-40, -3e-41, 2e-38]
+    calls = ["np.hypot(x, y)", "np.arctan2(x, y)"]
+    for what, found, wanted in on_all_pairs(calls, values, np.float32, platform):
+        np.testing.assert_allclose(found, wanted, rtol=5e-7, atol=3e-45, err_msg=what)
+
+
+@slow
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_remainders_and_signs_are_exact(dtype, platform):
+    expressions = ["x % 1", "x % 8", "np.fmod(x, 2)", "np.copysign(x, y)", "np.copysign(3, x)"]
+    expressions += ["np.where(np.signbit(x), y, 5)"]
+    limits = np.finfo(dtype)
+    values = [*SPECIAL, -16, -limits.smallest_subnormal, 1 / limits.eps - 0.5, limits.min]
+    for what, found, wanted in on_all_pairs(expressions, values, dtype, platform):
+        same_bits(found, wanted, what)
+
+
+@slow
+def test_a_remainder_that_the_library_would_round_is_the_hosts():
+    x, function = np.float32([1, 0.3, 1e9, -7]), returning("x", "np.fmod(x, 0.1)")
+    with pytest.warns(docc.DoccPerformanceWarning, match="no fmod of float32"):
+        [found] = npu_program(function)(x)
+    same_bits(found, np.fmod(x, 0.1), "fmod")
 
 
 @slow
@@ -90,6 +130,40 @@ def test_int32_wraps_and_compares_exactly(platform):
     expressions += ["np.maximum(x, y)", "x.astype(np.float32)", "x.astype(np.float16)"]
     for what, found, wanted in on_all_pairs(expressions, values, np.int32, platform):
         np.testing.assert_array_equal(found, wanted, err_msg=what, strict=True)
+
+
+@slow
+def test_shifts_and_short_integers(platform):
+    values = [0, 1, -1, -7, 127, 128, -129, 256, 32768, -32769, 2**31 - 1, -(2**31)]
+    expressions = [
+        "x >> 2",
+        "x << 3",
+        "y << 31",
+        "x // 4",
+        "x % 8",
+        "x // 2**30",
+        "x + (y[3] << 29)",
+    ]
+    expressions += [f"x.astype(np.{name})" for name in ("uint8", "int8", "int16")]
+    for what, found, wanted in on_all_pairs(expressions, values, np.int32, platform):
+        np.testing.assert_array_equal(found, wanted, err_msg=what, strict=True)
+
+    def quantised(x):
+        levels = np.rint(x * 255 - 128).astype(np.int8)
+        pixels, masked = (x * 255).astype(np.uint8), np.where(x > 0.5, 0, -np.inf)
+        return pixels, levels, levels.astype(np.int16), masked.astype(np.float32)
+
+    agrees_on_device(quantised, platform, np.linspace(0, 1, 3001, dtype=np.float32))
+
+
+@slow
+@pytest.mark.parametrize("dtype", [np.int32, np.uint8])
+def test_integers_compare_with_any_python_int(dtype, platform):
+    function = returning("x, n", "x < n", "x >= n", "x == n", "n != x", "n < x")
+    limits = np.iinfo(dtype)
+    x = np.array([0, 7, 8, limits.min, limits.max], dtype)
+    for bound in (7, limits.min, limits.max, limits.max + 1, 2**32 + 7, 7 - 2**32, -(2**63)):
+        agrees_on_device(function, platform, x, bound)
 
 
 @slow
@@ -179,6 +253,20 @@ def recurrence(x, out, steps):
         out[i] = a - b if a > b else b
 
 
+def sweeps_over_rows(x, totals):
+    for i in range(len(x)):
+        for _ in range(3):
+            x[i] = x[i] * 0.5 + totals[i]
+            totals[i] += x[i, 1:].max()
+
+
+def last_row_wins(x, out):
+    for i in range(x.shape[1]):
+        for step in range(len(x)):
+            for row in range(len(out)):
+                out[row, i] = x[step, i] + row
+
+
 def look_up_rows(table, x, shift):
     out = np.empty_like(x)
     for i in range(x.shape[0]):
@@ -232,6 +320,8 @@ MORE_PROGRAMS = {
     normalise_in_place: (matrix(),),
     sums_in_loops: (matrix(), random(70), random(131)),
     recurrence: (random(1001), random(1001), 5),
+    sweeps_over_rows: (matrix(), random(131)),
+    last_row_wins: (random((6, 300)), random((3, 300))),
     look_up_rows: (random((7, 70)), matrix(), -3),
     triangle: (random((70, 70)), random(70)),
     shift_in_place: (matrix(),),
@@ -264,6 +354,33 @@ def test_a_long_float32_sum_is_as_accurate_as_numpys(platform):
     function = returning("x", "x[:, 1:].sum()", "x.sum(axis=1).sum()")
     exact = np.float64(x[0, 0]) * len(x) * np.array([6, 7])
     np.testing.assert_allclose(npu_program(function, platform)(x), exact, rtol=2e-6)
+
+
+@slow
+@pytest.mark.parametrize("columns", [7, 8])
+def test_a_sum_over_many_short_rows_is_as_accurate(columns, platform):
+    x = np.full((2, 10_001, columns), 0.1, np.float32)[:, :, :7]
+    [found] = npu_program(returning("x", "x.sum(axis=(1, 2))"), platform)(x)
+    np.testing.assert_allclose(found, np.float64(x[0, 0, 0]) * x[0].size, rtol=2e-6)
+
+
+@slow
+def test_adjacent_reduced_axes_travel_together(platform, tmp_path, monkeypatch):
+    monkeypatch.setenv("DOCC_SIM_LOG_PATH", str(tmp_path))
+    x, function = random((3, 5, 7, 9)), returning("x", "x[:, :, 1:].mean(axis=(2, 3))")
+    agrees_on_device(function, platform, x)
+    steps = [step for block in log.read(tmp_path)[0].blocks for step in block.trace]
+    assert [step.bytes for step in steps if step.pipe == "MTE2" and step.memory] == [6 * 9 * 4] * 15
+
+
+@slow
+def test_stores_to_different_rows_do_not_drain_the_pipes(platform, tmp_path, monkeypatch):
+    monkeypatch.setenv("DOCC_SIM_LOG_PATH", str(tmp_path))
+    function = returning("x, gain", "(x + x.max(axis=(1, 2), keepdims=True)) * gain")
+    agrees_on_device(function, platform, random((3, 5, 70)), random(70), launches=1)
+    pipes = [step.pipe for step in log.read(tmp_path)[0].blocks[0].trace]
+    assert "MTE3" in pipes
+    assert "ALL" not in pipes
 
 
 def axpy_into(x, y, out):

@@ -191,6 +191,20 @@ def test_a_narrowed_masked_store_rounds_no_other_element():
 
 
 @slow
+def test_nor_does_a_narrowed_chain_of_conditions():
+    def graded(x, y):
+        for i in range(len(x)):
+            if x[i] > 0.8:
+                y[i] = 1
+            elif x[i] > 0.6:
+                y[i] = 2
+        y[:] = np.where(x < 0.1, 3, np.where(x < 0.2, 4, y))
+
+    _, [_, found, _], [_, wanted, _] = narrowed(graded, "a2a3sim", wide(500), wide(500, 1))
+    np.testing.assert_array_equal(found, wanted)
+
+
+@slow
 def test_what_cannot_be_a_kernel_is_not_narrowed(capsys):
     x, program = wide(500), docc.program(special, precision="float32", **SIMULATED)
     with pytest.warns(docc.DoccPerformanceWarning, match="could not be narrowed"):

@@ -32,6 +32,12 @@ REAL = [
     "power",
     "fmod",
 ]
+#: The vendor's formula, and operands for which its rounding in float32 spoils the result.
+BY_FORMULA = {
+    "tanh": (lambda a, b: (np.exp(2 * a) - 1) / (np.exp(2 * a) + 1), 1e-9, 1),
+    "sinh": (lambda a, b: np.exp(a) / 2 - np.exp(-a) / 2, 1e-9, 1),
+    "fmod": (lambda a, b: a - np.trunc(a / b) * b, 1, 0.1),
+}
 NONE, RINT, FLOOR, CEIL, ROUND, TRUNC, ODD = range(7)
 
 
@@ -88,7 +94,7 @@ def test_arithmetic_is_exact(dtype):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
-@pytest.mark.parametrize("name", REAL)
+@pytest.mark.parametrize("name", [name for name in REAL if name not in BY_FORMULA])
 def test_a_function_is_within_an_ulp(kernels, dtype, name):
     ranges = {"arccosh": (1, 9), "arcsin": (-1, 1), "arccos": (-1, 1), "arctanh": (0.01, 0.98)}
     a = np.linspace(*ranges.get(name, (-4, 4.5)), 301).astype(dtype)
@@ -98,6 +104,18 @@ def test_a_function_is_within_an_ulp(kernels, dtype, name):
         wanted = function(*[a.astype("f8"), b.astype("f8")][: function.nin]).astype("f8")
     found = bench(getattr(kernels, f"on_{dtype}"), len(ARITHMETIC) + REAL.index(name), a, b)
     np.testing.assert_allclose(found, wanted, rtol=np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("name", BY_FORMULA)
+def test_a_function_is_no_better_than_its_documented_formula(kernels, dtype, name):
+    formula, *spoilt = BY_FORMULA[name]
+    which = len(ARITHMETIC) + REAL.index(name)
+    a, b = np.linspace(-4, 4.5, 301).astype(dtype), np.linspace(1, 3, 301).astype(dtype)
+    found = bench(getattr(kernels, f"on_{dtype}"), which, a, b)
+    wanted = formula(a.astype("f8"), b.astype("f8"))
+    np.testing.assert_allclose(found, wanted, np.finfo(dtype).eps, 2 * np.finfo("f4").eps)
+    assert bench(kernels.on_float32, which, *np.float32(spoilt)[:, None]) == 0
 
 
 def test_the_estimates_are_coarse(kernels):

@@ -44,6 +44,7 @@ class Sum {
   float total = -0.0f, lost = 0.0f;
 
  public:
+  DOCC_ON_CORE void operator=(float start) { total = start, lost = 0.0f; }
   DOCC_ON_CORE void operator+=(float term) {
     const float next = total + term;
     lost += absolute(total) < absolute(term) ? (term - next) + total : (total - next) + term;
