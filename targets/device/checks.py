@@ -14,9 +14,13 @@ from docc.passes.loops import cold_copy, duplicate, perfect_nest, rebuild_nest
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import Name, effects, own_effects
-from docc.sdfg.expr import ONE
-from docc.sdfg.traverse import rewrite_nodes, walk
+from docc.sdfg.expr import ONE, ZERO, Expr
+from docc.sdfg.traverse import rewrite_nodes, updated, walk
 from docc.sdfg.types import INT64
+
+#: An iteration after the one that raises might never end, so its test fails after this many turns
+#: of its `while` loops.
+_MOST_TURNS = 1 << 20
 
 
 def validate_first(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
@@ -35,8 +39,7 @@ def _validated(loop: n.Loop, facts: Facts, context: Context) -> n.Body | None:
     nodes, aliasing, private = list(walk(loop.body)), context.aliasing, context.scopes.private[loop]
     if not any(isinstance(node, n.Check) for node in nodes) or loop.step not in (ONE, -ONE):
         return None
-    # An iteration after the one that raises might never end.
-    if any(isinstance(node, n.While | n.Bind | n.MatMul) for node in nodes):
+    if any(isinstance(node, n.Bind | n.MatMul) for node in nodes):
         return None
     [unchecked] = rewrite_nodes((loop,), lambda node: [] if isinstance(node, n.Check) else None)
     assert isinstance(unchecked, n.Loop)
@@ -48,17 +51,32 @@ def _validated(loop: n.Loop, facts: Facts, context: Context) -> n.Body | None:
 
     at, names = loop.position, context.names
     failed, label = names.variable("failed", INT64), names.fresh("validated")
+    turns = names.index("turns")
+
+    def failing(condition: Expr, origin: n.Node) -> n.Node:
+        note = n.Assign(failed, ops.number(1, INT64), "bitwise_or", position=origin.position)
+        stop = note, n.Exit(label, position=origin.position)
+        return n.Branch(condition, stop, position=origin.position)
 
     def validating(node: n.Node) -> list[n.Node] | None:
-        if not isinstance(node, n.Check):
-            return None if _matters(node, needed) else []
-        note = n.Assign(failed, ops.number(1, INT64), "bitwise_or", position=node.position)
-        stop = note, n.Exit(label, position=node.position)
-        return [n.Branch(ops.negate(node.condition), stop, position=node.position)]
+        if isinstance(node, n.Check):
+            return [failing(ops.negate(node.condition), node)]
+        return None if _matters(node, needed) else []
+
+    def bounded(node: n.Node) -> list[n.Node] | None:
+        if not isinstance(node, n.While):
+            return None
+        count = n.Assign(turns, turns + 1, position=node.position)
+        return [
+            updated(node, body=(count, failing(ops.less(_MOST_TURNS, turns), node), *node.body))
+        ]
 
     needed.add(failed)
     nest = perfect_nest(loop)
-    body = n.Block(label, rewrite_nodes(nest[-1].body, validating), position=at)
+    tests = rewrite_nodes(rewrite_nodes(nest[-1].body, validating), bounded)
+    if any(isinstance(node, n.While) for node in walk(tests)):
+        tests = n.Assign(turns, ZERO, position=at), *tests
+    body = n.Block(label, tests, position=at)
     context.did(loop, "is validated before it runs")
     return (
         n.Assign(failed, ops.number(0, INT64), position=at),
