@@ -48,9 +48,10 @@ def nonzero_to_scans(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
         coordinates: dict[Var, Expr] = {}
         rest: Expr = point
         for axis in reversed(node.axes):
-            extent = ops.maximum(axis.extent, 1)
-            coordinates[axis.index] = rest if axis is node.axes[0] else ops.remainder(rest, extent)
-            rest = ops.floor_divide(rest, extent)
+            # In this form the divisions cancel in the offset into a dense mask.
+            outer = ops.floor_divide(rest, ops.maximum(axis.extent, 1))
+            coordinates[axis.index] = rest if axis is node.axes[0] else rest - outer * axis.extent
+            rest = outer
         holds = ops.substitute(node.condition, coordinates)
         record = tuple(
             n.Assign(Load(vector, [found]), ops.cast(coordinates[axis.index], INT64), position=at)
