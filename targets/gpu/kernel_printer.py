@@ -18,14 +18,17 @@ from docc.sdfg.types import INT, Array, ScalarType
 from docc.targets.device.printer import DeviceUnit
 
 _WRAPPING = {"add": "+", "subtract": "-", "multiply": "*", "negative": "-"}
+_OWN_COMPLEX = frozenset(("sqrt", "exp", "exp2", "log", "log2", "log10", "power"))
 
 
 class KernelExpressions(Expressions):
     def _operation(self, expr: Op) -> Text:
-        """NumPy's integers wrap, and nvcc has no -fwrapv."""
         type = expr.type
+        if type.kind == "c" and expr.name in _OWN_COMPLEX:
+            return f"docc::gpu::complex_{expr.name}({', '.join(map(self.exact, expr.args))})", _ATOM
         if expr.name not in _WRAPPING or not type.is_integer or type is INT:
             return super()._operation(expr)
+        # NumPy's integers wrap, and nvcc has no -fwrapv.
         unsigned = "uint64_t" if type.size == 8 else "uint32_t"
         operands = [f"{unsigned}({self(arg)})" for arg in expr.args]
         text = f" {_WRAPPING[expr.name]} ".join(["0", *operands][-2:])

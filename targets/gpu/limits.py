@@ -9,10 +9,9 @@ from docc.sdfg.expr import Load, Op, Var
 from docc.sdfg.traverse import walk
 from docc.sdfg.types import HANDLE, Array
 
-#: The complex functions that are the host's C library's.
+#: The complex functions of the host's C library that `include/docc/gpu/complex.h` does not replace.
 _COMPLEX_ON_HOST = frozenset(
-    "sqrt exp exp2 log log2 log10 power sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh "
-    "arccosh arctanh".split()
+    "sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh".split()
 )
 _IN_KERNELS = (n.Assign, n.Allocate, n.Free, n.Loop, n.While, n.Branch, n.Block, n.Exit)
 

@@ -55,7 +55,7 @@ class GpuUnit(DeviceUnit):
         return _Launches(self)
 
     def includes(self) -> list[str]:
-        return ["gpu/plan", *sorted(self.headers)]
+        return ["gpu/plan", *sorted(self.headers), *["gpu/complex"] * ("complex" in self.headers)]
 
     def declarations(self) -> Iterator[str]:
         yield from super().declarations()

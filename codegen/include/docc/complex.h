@@ -130,21 +130,29 @@ DOCC_ON_COMPLEX complex<T> expm1(complex<T> z) {
   return {expm1(z.re) * cos(z.im) - 2 * half_sine * half_sine, exp(z.re) * sin(z.im)};
 }
 
+// Whether NumPy finds this power without a logarithm. If so, `result` has it.
+template <class T>
+DOCC_ANYWHERE bool power_by_products(complex<T> base, complex<T> exponent, complex<T>& result) {
+  const complex<T> one(1, 0), zero(0, 0);
+  if (exponent == zero || base == zero) {
+    result = exponent == zero ? one : exponent.re > 0 ? zero : complex<T>(T(nan), T(nan));
+    return true;
+  }
+  if (!(exponent.im == 0 && absolute(exponent.re) < 100 && exponent.re == floor(exponent.re))) return false;
+  int rest = int(absolute(exponent.re));
+  for (; !(rest & 1); rest >>= 1) base = base * base;
+  result = base;
+  while (rest >>= 1) {
+    base = base * base;
+    if (rest & 1) result = result * base;
+  }
+  if (exponent.re < 0) result = one / result;
+  return true;
+}
+
 template <class T>
 complex<T> power(complex<T> base, complex<T> exponent) {
-  const complex<T> one(1, 0), zero(0, 0);
-  if (exponent == zero) return one;
-  if (base == zero) return exponent.re > 0 ? zero : complex<T>(T(nan), T(nan));
-  if (exponent.im == 0 && absolute(exponent.re) < 100 && exponent.re == floor(exponent.re)) {
-    int rest = int(absolute(exponent.re));
-    for (; !(rest & 1); rest >>= 1) base = base * base;
-    complex<T> result = base;
-    while (rest >>= 1) {
-      base = base * base;
-      if (rest & 1) result = result * base;
-    }
-    return exponent.re < 0 ? one / result : result;
-  }
+  if (complex<T> result; power_by_products(base, exponent, result)) return result;
   if constexpr (sizeof(T) == 4) {  // In single precision, as NumPy does: the rounding shows.
     using Single = _Complex float;
     return bit_cast<complex<T>>(__builtin_cpowf(bit_cast<Single>(base), bit_cast<Single>(exponent)));

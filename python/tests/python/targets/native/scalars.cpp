@@ -1,7 +1,7 @@
 // Calls, from a kernel, each scalar operation that kernels may use. It is only compiled.
 #include "cases.h"
 
-#include <docc/complex.h>
+#include <docc/gpu/complex.h>
 
 #define ONE(f) *out++ = T(docc::f(a));
 #define TWO(f) *out++ = T(docc::f(a, b));
@@ -38,6 +38,8 @@ __global__ void on_integers(T* out, T a, T b) {
 template <class Real, class T = docc::complex<Real>>
 __global__ void on_complex(T* out, T a, T b) {
   ONE(conjugate) ONE(sign) ONE(reciprocal) ONE(rint) ONE(log1p) ONE(expm1) TWO(minimum) TWO(maximum) TWO(fmin) TWO(fmax)
+  ONE(gpu::complex_exp) ONE(gpu::complex_exp2) ONE(gpu::complex_sqrt) TWO(gpu::complex_power)
+  ONE(gpu::complex_log) ONE(gpu::complex_log2) ONE(gpu::complex_log10)
   *out++ = docc::isinf(a) || docc::isfinite(b) || a <= b ? -a * b / a : docc::make_complex(docc::absolute(a), docc::imag(b));
 }
 
