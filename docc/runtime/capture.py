@@ -4,12 +4,9 @@ A run is the calls of one program in one process. Its folder holds `.npy` files,
 content, and an index with one JSON object to a line, which stays readable after a crash.
 """
 
-import contextlib
-import contextvars
 import hashlib
 import itertools
 import json
-import math
 import os
 import threading
 import warnings
@@ -19,11 +16,11 @@ from typing import Any
 
 import numpy as np
 
-from docc.errors import DoccWarning, Position
-from docc.runtime import cache
+from docc.errors import DoccWarning
+from docc.runtime import recordings
 
 FORMAT, FORMAT_VERSION, INDEX = "docc-captures", 1, "index.jsonl"
-_DEFAULT_FOLDER, _DEFAULT_MEGABYTES = "docc-captures", 256
+_DEFAULT_MEGABYTES = 256
 #: At most the size of a `.npy` file's header.
 _HEADER_BYTES = 1024
 _FULL = '{"event": "full"}\n'
@@ -31,46 +28,15 @@ NUMBERS = (np.ndarray, np.number, np.bool, bool, int, float, complex)
 
 _lock = threading.RLock()
 os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
-_elsewhere: contextvars.ContextVar[Path | None] = contextvars.ContextVar("folder", default=None)
 _runs: list["_Run"] = []
 _current: dict[tuple[int, Path, str], int] = {}
 #: Compiled code holds a call as one int: its run's place in `_runs`, and then its own number.
 _CALL_BITS = 40
 
-
-def root() -> Path:
-    chosen = os.environ.get("DOCC_CAPTURE_PATH") or _DEFAULT_FOLDER
-    return _elsewhere.get() or Path(chosen).expanduser().absolute()
-
-
-@contextlib.contextmanager
-def saving_in(folder: Path) -> Iterator[None]:
-    """Send this thread's captures to a tool's own folder, without warnings."""
-    token = _elsewhere.set(folder)
-    try:
-        yield
-    finally:
-        _elsewhere.reset(token)
-
-
-def megabytes(variable: str, default: int) -> int:
-    """The bound that an environment variable sets, in bytes."""
-    text = os.environ.get(variable, "").strip() or str(default)
-    with contextlib.suppress(ValueError):
-        if 0.001 <= float(text) < math.inf:
-            return int(float(text) * 1e6)
-    raise ValueError(f"{variable} must be a number of megabytes from 0.001, not {text!r}")
-
-
-def new_folder(parent: Path, name: str) -> Path:
-    """Make the next of the numbered folders of that name."""
-    parent.mkdir(parents=True, exist_ok=True)
-    for number in itertools.count(1):
-        folder = parent / f"{cache.safe_name(name)}-{number}"
-        with contextlib.suppress(FileExistsError):
-            folder.mkdir()
-            break
-    return folder
+_destination = recordings.Destination("DOCC_CAPTURE_PATH", "docc-captures")
+root = _destination.path
+#: Captures in a tool's own folder give no warnings.
+saving_in = _destination.redirected
 
 
 def begin(description: str) -> int:
@@ -78,7 +44,7 @@ def begin(description: str) -> int:
     with _lock:
         key = os.getpid(), root(), description
         if key not in _current or not _runs[_current[key]].folder.is_dir():
-            limit = megabytes("DOCC_CAPTURE_LIMIT", _DEFAULT_MEGABYTES)
+            limit = recordings.megabytes("DOCC_CAPTURE_LIMIT", _DEFAULT_MEGABYTES)
             _runs.append(_Run(key[1], json.loads(description), limit))
             _current[key] = len(_runs) - 1
         return _current[key] << _CALL_BITS | next(_runs[_current[key]].calls)
@@ -106,10 +72,10 @@ def numbers_in(value: Any, label: str) -> Iterator[tuple[str, Any]]:
 
 class _Run:
     def __init__(self, parent: Path, description: dict[str, Any], limit: int) -> None:
-        self.folder = new_folder(parent, f"{description['function']}-{description['target']}")
+        self.folder = recordings.new_folder(parent, description)
         self.calls = itertools.count(1)
         self.limit, self.used = limit, len(_FULL)
-        self.is_full, self.is_quiet = False, _elsewhere.get() is not None
+        self.is_full, self.is_quiet = False, _destination.is_redirected
         self.files: set[str] = set()
         self._append({"format": FORMAT, "format_version": FORMAT_VERSION, **description})
 
@@ -120,7 +86,7 @@ class _Run:
         # The index keeps some room, and the passes of a loop leave half for what follows them.
         room = self.limit * (0.5 if entry.get("loops") else 0.95)
         entry["values"] = [{**about, **self._save(np.asarray(x), room)} for about, x in named]
-        entry["lines"] = [[*at, Position(*at).source_line().strip()] for at in entry["lines"]]
+        entry["lines"] = recordings.with_source(entry["lines"])
         self._append(entry)
 
     def _save(self, array: np.ndarray[Any, Any], room: float) -> dict[str, Any]:

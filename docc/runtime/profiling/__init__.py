@@ -6,7 +6,6 @@ numbers as they are. The timeline is made of those after the first round and whe
 
 import atexit
 import contextlib
-import contextvars
 import ctypes
 import json
 import os
@@ -15,14 +14,15 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from docc.errors import DoccWarning, Position
-from docc.runtime import capture
+from docc.errors import DoccWarning
+from docc.runtime import recordings
 from docc.runtime.profiling import exports, records
 
-_DEFAULT_FOLDER, _DEFAULT_MEGABYTES = "docc-profiles", 32
+_DEFAULT_MEGABYTES = 32
+_destination = recordings.Destination("DOCC_PROFILE_PATH", "docc-profiles")
+root = _destination.path
 
 _lock = threading.RLock()
-_elsewhere: contextvars.ContextVar[Path | None] = contextvars.ContextVar("folder", default=None)
 _runs: dict[tuple[str, str], "_Run"] = {}
 
 
@@ -34,25 +34,14 @@ def _forget_runs() -> None:
 os.register_at_fork(after_in_child=_forget_runs)
 
 
-def _root() -> str:
-    chosen = _elsewhere.get() or os.environ.get("DOCC_PROFILE_PATH") or _DEFAULT_FOLDER
-    return os.path.abspath(os.path.expanduser(chosen))
-
-
-def root() -> Path:
-    """The folder that gets the runs."""
-    return Path(_root())
-
-
 @contextlib.contextmanager
 def saving_in(folder: Path) -> Iterator[None]:
     """Send this thread's profiles to a tool's own folder, and complete them on leaving."""
-    token = _elsewhere.set(folder)
-    try:
-        yield
-    finally:
-        end_runs(_root())
-        _elsewhere.reset(token)
+    with _destination.redirected(folder):
+        try:
+            yield
+        finally:
+            end_runs(_destination.text())
 
 
 @atexit.register
@@ -67,7 +56,7 @@ def end_runs(folder: str | None = None) -> None:
 def record(description: str, head: int, totals: int, events: int, pipes: int) -> None:
     """Save one round. The numbers are the addresses of its parts."""
     with _lock:
-        key = _root(), description
+        key = _destination.text(), description
         try:
             if key not in _runs or not _runs[key].is_present():
                 _runs[key] = _Run()
@@ -91,12 +80,12 @@ class _Run:
         about = json.loads(description)
         self.position = about["regions"][0]["lines"][0]
         for region in about["regions"]:
-            region["lines"] = [[*at, Position(*at).source_line().strip()] for at in region["lines"]]
+            region["lines"] = recordings.with_source(region["lines"])
         try:
-            self.limit = capture.megabytes("DOCC_PROFILE_LIMIT", _DEFAULT_MEGABYTES)
+            self.limit = recordings.megabytes("DOCC_PROFILE_LIMIT", _DEFAULT_MEGABYTES)
         except ValueError as error:
             return self.stop(f"no profile is saved: {error}.")
-        self.folder = capture.new_folder(parent, f"{about['function']}-{about['target']}")
+        self.folder = recordings.new_folder(parent, about)
         self.run = records.create(self.folder, about)
         self.path = str(self.folder / records.ROUNDS)
         exports.begin(self.run)
