@@ -36,8 +36,17 @@ def lines(summary: Summary) -> Iterator[str]:
         for row in summary.lines
     ]
     yield from table(head, [*rows, ["the call", duration(summary.time), *[""] * (len(head) - 2)]])
-    yield from [f"  {ESTIMATED}"] * any(row.is_estimate for row in summary.lines)
-    yield from [f"  {SIMULATED}"] * summary.run.simulated
+    yield from (f"  {note}" for note in notes_on_lines(summary))
+
+
+def notes_on_lines(summary: Summary) -> Iterator[str]:
+    yield from [ESTIMATED] * any(row.is_estimate for row in summary.lines)
+    if sites := ", ".join(row.site for row in summary.lines if row.is_distorted):
+        yield (
+            f"Each visit of {sites} is so short that the probes take much of it. "
+            "The shares there are rough, and the rates too low."
+        )
+    yield from [SIMULATED] * summary.run.simulated
 
 
 def rounds(summary: Summary) -> Iterator[str]:

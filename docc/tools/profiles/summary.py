@@ -8,6 +8,11 @@ from functools import cached_property
 from docc.errors import Position
 from docc.runtime.profiling.records import COLUMNS, ROUNDS, ProfileError, Round, Run
 
+#: A few times what a probe takes. It reads the clock, and for counters it calls the system.
+_SHORTEST_VISIT, _SHORTEST_WITH_COUNTERS = 250, 3000
+#: The share of the call from which a distorted time would mislead.
+_WEIGHTY = 0.05
+
 
 @dataclass
 class LineTime:
@@ -20,6 +25,8 @@ class LineTime:
     time: float = 0
     #: Whether it is scaled up from some of the passes of a loop.
     is_estimate: bool = False
+    #: Whether its visits are so short that the probes take much of their time.
+    is_distorted: bool = False
     #: Of kernels and copies. A simulator has none.
     device_time: float = 0
     launches: float = 0
@@ -107,6 +114,11 @@ class Summary:
             return self.mean["kernel_time"][place] if self.has_device_time else None
         return max(self._measured[place] - self.mean["issue_time"][place], 0)
 
+    def _is_distorted(self, place: int) -> bool:
+        visits, time = self.mean["visits"][place], self._measured[place]
+        shortest = _SHORTEST_WITH_COUNTERS if self.run.pmu else _SHORTEST_VISIT
+        return 0 < time < visits * shortest and self.own_time(place) > _WEIGHTY * self.time
+
     @cached_property
     def lines(self) -> list[LineTime]:
         """In the order of the source."""
@@ -117,6 +129,7 @@ class Summary:
             row = found.setdefault(tuple(region.lines), fresh)
             row.time += self.own_time(place)
             row.is_estimate |= self.scale[place] > 1
+            row.is_distorted |= self._is_distorted(place)
             row.device_time += self.device_time(place)
             row.launches += self.mean["launches"][place]
             spent, scale = self._work_time(place), self.scale[place]

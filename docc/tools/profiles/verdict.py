@@ -81,7 +81,8 @@ def _of_simulator(summary: Summary) -> Iterator[str]:
     loads = summary.core_loads()
     if not loads:
         launches, threads = summary.total("launches"), summary.total("device_threads")
-        yield f"  Verdict: none, as a simulator has no time. It ran {launches:g} launches" + (
+        ran = f"{launches:g} launch{'es' * (launches != 1)}"
+        yield f"  Verdict: none, as a simulator has no time. It ran {ran}" + (
             f" of {threads / launches:,.0f} threads on average." if threads and launches else "."
         )
         return

@@ -44,8 +44,7 @@ def run_of(compilation: Compilation, runs: Sequence[Run]) -> Run | None:
 class ProfileView:
     def __init__(self, run: Run) -> None:
         self.summary = summary = Summary(run)
-        self.notes = [readings.ESTIMATED] * any(row.is_estimate for row in summary.lines)
-        self.notes += [readings.SIMULATED] * run.simulated
+        self.notes = list(readings.notes_on_lines(summary))
         self.verdict = [x.strip() for x in verdict.verdict(summary) if x.startswith("  Verdict")]
         with_events = [one for one in summary.all_rounds if one.has_events]
         self.round = with_events[-1] if with_events else None

@@ -66,6 +66,16 @@ def test_passes_that_were_not_timed_are_shared_out_and_marked(command, tmp_path)
     assert "made.py:3 ~6.00 ms 60.0% - - step 1.2" in found
 
 
+def test_lines_whose_time_is_mostly_that_of_the_probes_are_named(command, tmp_path):
+    totals = {"": {"time": 10 * MS}, "1": {"time": 10 * MS}}
+    totals["1.1"] = {"time": 2 * MS, "visits": 20_000}
+    totals["1.2"] = {"time": 7 * MS, "visits": 2000}
+    totals["1.3"] = {"time": 10_000, "visits": 100}
+    assert (
+        "Each visit of made.py:2 is so short" in command("profile", made_up(tmp_path, totals)).out
+    )
+
+
 def test_the_critical_path_is_the_longest_chain(command, tmp_path):
     times = {"": 21, "1": 1, "2": 5, "3": 9, "3.1": 2, "3.2": 3, "3.3": 4, "4": 2, "5": 4}
     edges = [("1", "3", "flow"), ("2", "4", "flow"), ("3", "4", "anti"), ("3.1", "3.2", "output")]
