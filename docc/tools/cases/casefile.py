@@ -119,7 +119,7 @@ def _case(path: Path, row: Row, number: int) -> Case:
     def read(column: str, default: Any = None) -> Any:
         if column not in row.cells:
             if column in _REQUIRED:
-                raise _CellError(column, "the cell is empty")
+                raise _CellError(column, "the cell is empty; begin a row that is no case with #")
             return default
         try:
             return COLUMNS[column](row.cells[column])

@@ -38,12 +38,29 @@ def literal(text: str) -> Any:
     """A Python literal, which may also hold `inf`, `nan` and JSON's words."""
     for spelling in (text, text.translate(_TYPOGRAPHY)):
         try:
-            return ast.literal_eval(_Words().visit(ast.parse(spelling, mode="eval")))
+            tree = ast.parse(spelling, mode="eval")
+            value = ast.literal_eval(_Words().visit(tree))
         except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
             continue
+        # Python would read 10,000 as the two numbers 10 and 0.
+        if ",000" in spelling and any(
+            isinstance(node, ast.Constant)
+            and (ast.get_source_segment(spelling, node) or "").startswith("000")
+            for node in ast.walk(tree)
+            if hasattr(node, "lineno")
+        ):
+            raise _separator_error(text)
+        return value
     hint = ' Put "double quotes" round a cell that holds commas.'
     is_cut = sum(map(text.count, "([{")) != sum(map(text.count, ")]}"))
     raise ValueError(f"{text[:80]!r} is not a Python literal." + hint * is_cut)
+
+
+def _separator_error(text: str) -> ValueError:
+    return ValueError(
+        f"{text[:80]!r} seems to have a comma within a number. Write numbers as 16384 and 0.5, "
+        "and put a space after each comma between two."
+    )
 
 
 def _is_sequence(value: Any) -> bool:
@@ -67,6 +84,8 @@ def shapes(text: str) -> tuple[Shape | None, ...]:
             raise ValueError(f"a shape has at most {MAX_RANK} extents")
         return extents
 
+    if re.fullmatch(r"\d{1,3}(,\d{3})+", text):  # as a spreadsheet formats one number
+        raise _separator_error(text)
     # Python would read the two shapes in `((2), (3))` as one.
     return tuple(map(shape, _groups(literal(re.sub(r"\((\s*\d+\s*)\)", r"(\1,)", text)))))
 
@@ -101,6 +120,9 @@ def ranges(text: str) -> tuple[Range | None, ...]:
             raise ValueError(f"a range is two finite numbers, the lower first, not {value!r}")
         return low, high, *forced
 
+    for group in re.split(r"[][()]", text):  # `(0,5, 1,5)` would be the range from 0 to 5.
+        if re.search(r"\d,\d", group) and re.search(r"\d,\s+\S", group):
+            raise _separator_error(text)
     return tuple(map(one, _groups(literal(text))))
 
 

@@ -77,16 +77,16 @@ class ResultWriter:
         self._file.flush()
 
 
-def failures(path: Path) -> list[str]:
-    """The names of the cases that have failed in an earlier run."""
+def failures(path: Path) -> dict[str, bool]:
+    """Whether each case of an earlier run has failed, by its name."""
     table = read_table(path, {**{name: name for name in COLUMNS}, **_ALIASES}, FORMAT_VERSION)
     for name in ("testcase_name", "status"):
         if name not in table.titles:
             raise FileError(f"{path} has no column {name}, so it is no result file to rerun")
-    names = []
+    failed: dict[str, bool] = {}
     for row in (row for row in table.rows if row.cells and not row.is_comment):
         if (status := row.cells.get("status", "").upper()) not in STATUSES:
             raise FileError(f"{place(path, row.number, 'status')}: {status!r} is not a status")
-        if status in FAILURES:
-            names.append(row.cells.get("testcase_name", ""))
-    return names
+        name = row.cells.get("testcase_name", "")
+        failed[name] = failed.get(name, False) or status in FAILURES
+    return failed

@@ -44,7 +44,7 @@ def selected(arguments: argparse.Namespace) -> CaseFile:
     """The chosen cases, with those that are disabled. Only `--rerun` may leave none."""
     try:
         cases, titles = read_cases(arguments.input)
-        failed = results.failures(arguments.rerun) if arguments.rerun else None
+        earlier = results.failures(arguments.rerun) if arguments.rerun else None
     except FileError as error:
         *problems, last = str(error).splitlines()
         for problem in problems[:_MOST_PROBLEMS]:
@@ -54,6 +54,11 @@ def selected(arguments: argparse.Namespace) -> CaseFile:
     if unused := [t for name, t in titles.items() if name not in {*COLUMNS, *results.COLUMNS}]:
         note = f"docc {arguments.command}: these columns are not used: {', '.join(unused)}"
         print(printable(note), file=sys.stderr)
+    failed = None if earlier is None else [name for name in earlier if earlier[name]]
+    if earlier is not None:  # as after a run that was cut short
+        if absent := sum(case.is_enabled and case.name not in earlier for case in cases):
+            note = f"{arguments.rerun} has no result for {absent} of the cases; they are left out"
+            print(printable(f"docc {arguments.command}: {note}"), file=sys.stderr)
     if failed == []:
         return CaseFile([], titles)
     chosen = _filtered(cases, arguments, failed)

@@ -81,12 +81,12 @@ def read_table(path: Path, known: Mapping[str, str], version: int) -> Table:
             if is_header(line.split(delimiter)):
                 records = _records(path, lines[skipped:], delimiter, skipped + 1)
                 number, titles = next(records)
-                names = list(map(name_of, titles))
-                _check_header(place(path, number), names)
+                header = list(map(name_of, titles))
+                names = _distinct(place(path, number), header, {*known.values()} - {"remark"})
                 rows = [
                     _row(path, number, names, cells, version)
                     for number, cells in records
-                    if any(cells) and list(map(name_of, cells)) != names
+                    if any(cells) and list(map(name_of, cells)) != header
                 ]
                 return Table({n: t for n, t in zip(names, titles, strict=True) if n}, rows)
     wanted = ", ".join(list(dict.fromkeys(known.values()))[:4])
@@ -98,12 +98,12 @@ def _decoded(path: Path) -> str:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise FileError(f"{path} is a workbook; save it as CSV")
     encodings = [name for mark, name in _MARKS.items() if data.startswith(mark)][:1]
-    if not encodings and b"\0" in data[:200]:
+    if not encodings and 8 * data[:200].count(0) > len(data[:200]):
         zeros = [data[start:200:2].count(0) for start in (0, 1)]
         encodings = ["utf-16-be" if zeros[0] > zeros[1] else "utf-16-le"]
     for encoding in encodings or ["utf-8", "cp1252"]:
         try:
-            return data.decode(encoding).replace("\ufeff", "").rstrip("\x1a")
+            return data.decode(encoding).replace("\ufeff", "").replace("\0", "").rstrip("\x1a")
         except UnicodeDecodeError:
             continue
     raise FileError(f"{path} is not text in UTF-8 or UTF-16; save it as CSV in UTF-8")
@@ -124,15 +124,19 @@ def _records(
         raise FileError(f"{place(path, number)}: {error}") from None
 
 
-def _check_header(where: str, names: list[str]) -> None:
-    for name in filter(None, names):
-        if names.count(name) > 1:
+def _distinct(where: str, header: list[str], meaningful: set[str]) -> list[str]:
+    names = []
+    for column, name in enumerate(header):
+        is_again = bool(name) and name in header[:column]
+        if is_again and name in meaningful:
             raise FileError(f"{where}: the column {name} stands twice")
+        names.append(f"{name} in column {column + 1}" if is_again else name)
+    return names
 
 
 def _row(path: Path, number: int, names: list[str], cells: list[str], version: int) -> Row:
     named = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}
-    if cells[0].startswith("#") and (
+    if cells[0].startswith(("#", "```")) and (
         names[0] in ("testcase_name", "op_name") or not any(cells[1:])
     ):
         return Row(number, named, is_comment=True)

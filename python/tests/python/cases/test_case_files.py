@@ -62,6 +62,9 @@ SAVED = {
     "a margin": joined([["", *row, ""] for row in ROWS]).encode(),
     "spaces": joined([[f" {cell} " for cell in row] for row in ROWS]).encode(),
     "curly quotes": re.sub(r"'(\w+)'", r"‘\1’", SAMPLE).encode(),
+    "a code fence": f"```csv\n{SAMPLE}```\n".encode(),
+    "a NUL": SAMPLE.replace("größe", "größe\0").encode(),
+    "notes twice": joined([[*r, *["Remarks", "Owner"] * 2] for r in ROWS]).encode(),
     "no version": joined([row[:-1] for row in ROWS]).encode(),
 }
 
@@ -79,6 +82,9 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, form):
         (cells.shapes, "(2, 3)", ((2, 3),)),
         (cells.shapes, "[[2, 3], [4]]", ((2, 3), (4,))),
         (cells.shapes, "1024", ((1024,),)),
+        (cells.shapes, "(16,384)", ((16, 384),)),
+        (cells.ranges, "(0,1), (2, 3)", ((0, 1), (2, 3))),
+        (cells.attributes, "{'text': '1,000'}", {"text": "1,000"}),
         (cells.dtypes, "fp16, np.int8", ("float16", "int8")),
         (cells.ranges, "(-1, 1)", ((-1, 1),)),
         (cells.attributes, '{"on": true, "at": -inf}', {"on": True, "at": -math.inf}),
@@ -98,6 +104,11 @@ def test_spellings(read, text, value):
         ("input_shapes", "((2, -3),)", "not a shape"),
         ("input_shapes", "((2", "double quotes"),
         ("input_shapes", "(" * 500, "not a Python literal"),
+        ("input_shapes", "16,384", "a comma within a number"),
+        ("input_shapes", "((10,000,), (1,))", "a comma within a number"),
+        ("input_data_ranges", "(0,1,000)", "a comma within a number"),
+        ("input_data_ranges", "(0,5, 1,5)", "a comma within a number"),
+        ("attributes", "{'sizes': [1,000]}", "a comma within a number"),
         ("input_dtypes", "flaot32", "'float32'"),
         ("input_dtypes", "int8, int8, int8", "3 items for 2 inputs"),
         ("input_data_ranges", "(2, 1)", "the lower first"),
@@ -184,6 +195,12 @@ def test_a_case_that_is_commented_out_shows_as_disabled(listed, runs):
 
 def test_rerun_from_the_sample_of_version_1(listed):
     assert listed("--rerun", SAMPLES / "results-version-1.csv") == "245"
+
+
+def test_rerun_says_how_many_cases_have_no_result(listed, runs):
+    Path("cut.csv").write_text("testcase_name,status\nc1,PASS\nc2,FAIL\n")
+    assert listed("--rerun", "cut.csv") == "2"
+    assert "cut.csv has no result for 3 of the cases" in runs.printed
 
 
 @pytest.mark.parametrize(
