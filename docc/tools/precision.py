@@ -53,6 +53,8 @@ class Verdict(NamedTuple):
     figures: str = ""
     #: Nothing, if the output passes.
     problem: str = ""
+    #: Why a pass says less than it seems to.
+    caveat: str = ""
 
 
 class _Measure(NamedTuple):
@@ -99,10 +101,18 @@ def judge(
             golden = rounded if in_kind else np.where(np.isinf(rounded), rounded, golden)
         passes, figures, fine = METHODS[method](golden, found, tolerance, plain)
     if passes:
-        return Verdict(method, figures)
+        return Verdict(method, figures, caveat=_caveat(where, method, golden, fine))
     difference = element_difference(golden, found, np.asarray(fine), where)
     text = difference.text if difference else f"{where} is too far from its golden"
     return Verdict(method, figures, f"{text}; {method}" + f": {figures}" * bool(figures))
+
+
+def _caveat(where: str, method: str, golden: Array, fine: Array) -> str:
+    if golden.dtype.kind in "fc" and not np.isfinite(golden).any():
+        return f"{where} and its golden have no finite value; is the range of the inputs right?"
+    if method in ("close", "requant") and (wrong := fine.size - np.count_nonzero(fine)):
+        return f"{where} has {wrong} of {fine.size} values wrong, which ptol allows"
+    return ""
 
 
 def _given(value: float | None, default: float) -> float:

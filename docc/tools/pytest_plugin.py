@@ -103,7 +103,7 @@ def _docc_pool(pytestconfig: pytest.Config) -> Iterator[Pool]:
 @pytest.fixture(name=_FIXTURE)
 def _scene(request: pytest.FixtureRequest, _docc_pool: Pool) -> Callable[[], None]:
     """Runs one case of a docc.testing.scene_test."""
-    from docc.tools.cases import results, scenes
+    from docc.tools.cases import results, scenes, settings
 
     case, item = request.param, request.node
     if reason := _scene_of(request.function).skip_reason(case, request.config.stash[_SETTINGS]):
@@ -117,6 +117,8 @@ def _scene(request: pytest.FixtureRequest, _docc_pool: Pool) -> Callable[[], Non
         print(result.output, end="")
         if result.seconds:
             item.user_properties.append(("median_us", results.microseconds(result)))
+        if result.status == settings.SKIP:
+            pytest.skip(result.detail)
         if result.failed:
             pytest.fail(f"{result.status}: {result.detail}", pytrace=False)
 

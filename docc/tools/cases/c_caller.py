@@ -73,10 +73,13 @@ class CCaller(Caller):
 
     def run(self, inputs: Sequence[Any], warmups: int) -> Call:
         arguments, entry = self.arguments(inputs), self._entry
+        self.surroundings.restore()
         request = _Request(entry.signature, self._values(arguments))
         call = self._attempt(self._library, request, arguments, warmups)
         if call is None:
-            checked = Entry(entry.signature, entry.options, checked=True).library()
+            with self.compiling():
+                checked = Entry(entry.signature, entry.options, checked=True).library()
+                self._driver(checked)
             call = self._attempt(checked, request, arguments, warmups)
         assert call is not None
         return call

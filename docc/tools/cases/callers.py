@@ -1,5 +1,6 @@
 """The ways to call a program under test: on arrays, and on PyTorch tensors."""
 
+import contextlib
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from docc.targets.device.arrays import DeviceArray
 from docc.tools.cases import outputs
 from docc.tools.cases.data import import_torch
 from docc.tools.cases.subjects import bound
+from docc.tools.cases.surroundings import Surroundings
 from docc.tools.comparison import Array
 
 #: DLPack's numbers for CUDA and ROCm, both of which PyTorch calls "cuda".
@@ -36,6 +38,15 @@ class Caller:
         self.options = options.resolve(program._given)
         self.platform = targets.platform(self.options)
         self.device = 0
+        #: Entered for a compilation that only a run shows to be needed.
+        self.compiling: Callable[[], contextlib.AbstractContextManager[Any]]
+        self.compiling = contextlib.nullcontext
+        self._paused = 0.0
+
+    def note_surroundings(self, inputs: Sequence[Any]) -> None:
+        positional, keywords = bound(self.program.py_func, inputs, self.attributes)
+        values = self.program._example(*positional, **keywords)
+        self.surroundings = Surroundings(self.program._signature(values, {}))
 
     def arguments(self, inputs: Sequence[Any]) -> list[Any]:
         return outputs.fresh(inputs)
@@ -45,15 +56,25 @@ class Caller:
 
     def compile(self, inputs: Sequence[Any]) -> None:
         positional, keywords = bound(self.program.py_func, self.arguments(inputs), self.attributes)
-        self.program.compile(*positional, **keywords)
+        built = self.program.compile(*positional, **keywords)._built
+        load = built.load_checked_version
+
+        def load_off_the_clock() -> None:
+            start = time.perf_counter()
+            with self.compiling():
+                load()
+            self._paused += time.perf_counter() - start
+
+        vars(built)[load.__name__] = load_off_the_clock
 
     def call(self, function: Callable[..., Any], arguments: list[Any]) -> Call:
         (attributes,) = outputs.fresh([self.attributes])
         positional, keywords = bound(function, arguments, attributes)
+        self.surroundings.restore()
         with np.errstate(all="ignore"):
-            start = time.perf_counter()
+            self._paused, start = 0.0, time.perf_counter()
             result = function(*positional, **keywords)
-            return Call(result, arguments, time.perf_counter() - start)
+            return Call(result, arguments, time.perf_counter() - start - self._paused)
 
     def run(self, inputs: Sequence[Any], warmups: int) -> Call:
         for _ in range(warmups):

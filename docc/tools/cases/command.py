@@ -21,7 +21,6 @@ from docc.tools.cli import FAILED, WRONG_CALL, CommandError
 from docc.tools.precision import METHODS
 
 _ROLES = ("in", "out", "golden")
-_INTERRUPTED = 130
 
 
 def _roles(text: str) -> frozenset[str]:
@@ -62,7 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--run", default=1, help="how many calls are timed and compared", **number)
     add("--warmup", nargs="?", type=_warmups, const=1, default=0, metavar="N", help="calls first")
     add("--input-dist", choices=DISTRIBUTIONS, default="uniform", help="of the random inputs")
-    add("--compare", choices=METHODS, help="by default, as docc.verify does")
+    add("--compare", choices=METHODS, help="by default, the tolerances of docc.verify")
     add(
         "--golden-mode",
         type=str.capitalize,
@@ -202,8 +201,7 @@ def run(arguments: argparse.Namespace) -> int:
                 progress.add(case.name, result, arguments.dump_format == "print")
             _dump_inputs(lost, settings)
         except KeyboardInterrupt:
-            print(f"interrupted; {progress.summary()}")
-            return _INTERRUPTED
+            return progress.interrupted()
     disabled = len(chosen.cases) - len(cases)
     print(progress.summary() + f"; {disabled} disabled" * bool(disabled))
     asked = Options(**settings.options)

@@ -18,6 +18,8 @@ FORMAT = "docc-case-data"
 FORMAT_VERSION = 1
 INDEX = "data.json"
 FILE_FORMATS = ("bin", "npy", "pt")
+#: Keys of a case that an index may lack, and the arrays that depend on each.
+_NEEDED_FOR = {"input_data_ranges": "in", "golden_api": "golden"}
 
 
 class Data(NamedTuple):
@@ -130,6 +132,9 @@ def load(roots: Sequence[Path], subject: Subject) -> Data:
     try:
         index = _index(folder)
         for key, value in (subject.identity or {}).items():
+            role = _NEEDED_FOR.get(key)
+            if role and not (key in index["case"] and role in index["arrays"]):
+                continue
             if index["case"][key] != value:
                 raise ValueError(f"it was prepared for {key} {index['case'][key]}, not {value}")
         roles = {

@@ -2,11 +2,16 @@
 
 import contextlib
 import functools
+import os
+import sys
+import sysconfig
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol
+
+import numpy as np
 
 import docc
 from docc import options, targets
@@ -25,6 +30,7 @@ from docc.tools.cases.subjects import Subject, input_names, subject_of
 
 LOADING, PREPARING, COMPILING, RUNNING = "loading", "computing the golden", "compiling", "running"
 _PACKAGE = str(Path(docc.__file__).parent)
+_INSTALLED = sysconfig.get_path("stdlib"), sysconfig.get_path("purelib")
 
 
 class Loadable(Protocol):
@@ -54,8 +60,12 @@ def run_case(
         _Execution(subject, settings, result, begin).run(device)
     except (CaseError, docc.CompileError, docc.DeviceError) as error:
         result.status = status.CRASH if isinstance(error, CrashError) else status.ERROR
-        result.detail = str(error)
-    except (Exception, SystemExit) as error:
+        result.detail, result.spoils_process = str(error), isinstance(error, docc.DeviceError)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # pytest's `skip` and `fail` raise no `Exception`.
+        if (pytest := sys.modules.get("pytest")) and isinstance(error, pytest.skip.Exception):
+            return Result(status.SKIP, str(error))
         result.status, result.detail = status.ERROR, f"while {phase}: {_described(error)}"
     return result
 
@@ -63,6 +73,7 @@ def run_case(
 def _described(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [f for f in frames if not f.filename.startswith((_PACKAGE, "<"))]
+    theirs = [f for f in theirs if not f.filename.startswith(_INSTALLED)] or theirs
     places = [f"raised at {frame.filename}:{frame.lineno}" for frame in theirs[-1:]]
     notes = getattr(error, "__notes__", places)
     return "\n".join([f"{type(error).__name__}: {error}", *notes])
@@ -78,7 +89,11 @@ def _program(function: Any, asked: tuple[tuple[str, Any], ...], cpu: bool) -> Pr
         given = flags.merged(own, dict(asked))
     except ValueError as error:
         raise CaseError(error) from None
-    return docc.program(python_function(function), **given)
+    os.environ["DOCC_DISABLE"] = "0"  # for this program alone
+    try:
+        return docc.program(python_function(function), **given)
+    finally:
+        os.environ["DOCC_DISABLE"] = "1"
 
 
 def _caller(subject: Subject, settings: Settings) -> Caller:
@@ -100,6 +115,7 @@ class _Execution:
         self.caller = _caller(subject, settings)
         self.golden: Golden | None = None
         self.found: Arrays | None = None
+        self.caller.compiling = self._compiling
         if settings.replay:
             stored = data.load(settings.replay, subject)
             assert stored.inputs is not None
@@ -112,6 +128,10 @@ class _Execution:
             self.inputs = subject.make_inputs(generator(settings.seed, subject.name))
             self.names = input_names(subject, len(self.inputs))
         self.before = outputs.named_inputs(self.inputs, self.names)
+        np.random.seed(generator(0, subject.name).integers(2**32))  # The same in a replay.
+        self.caller.note_surroundings(self.inputs)
+        #: All that a call could change, as it is before each.
+        self.unchanged = self.before | self.caller.surroundings.before
 
     def run(self, device: int) -> None:
         settings, result, platform = self.settings, self.result, self.caller.platform
@@ -135,7 +155,14 @@ class _Execution:
                 with self._on(device), self._in_own_folders():
                     self._measure()
         finally:
+            self.caller.surroundings.restore()
             self._dump()
+
+    @contextlib.contextmanager
+    def _compiling(self) -> Iterator[None]:
+        self.begin(COMPILING)
+        yield
+        self.begin(RUNNING)
 
     @contextlib.contextmanager
     def _on(self, device: int) -> Iterator[None]:
@@ -143,9 +170,12 @@ class _Execution:
         if not (platform := self.caller.platform):
             yield
             return
-        runtime = platform.runtime()
-        self.caller.device = device % runtime.count() if platform.simulated else device
-        runtime.require(self.caller.device)
+        try:
+            runtime = platform.runtime()
+            self.caller.device = device % runtime.count() if platform.simulated else device
+            runtime.require(self.caller.device)
+        except docc.DeviceError as error:  # A new process would lack it too.
+            raise CaseError(error) from None
         token = chosen_devices.set(((platform.library_name, self.caller.device),))
         try:
             yield
@@ -161,7 +191,8 @@ class _Execution:
 
     def _outputs(self, call: Call) -> Arrays:
         after = outputs.named_inputs(call.inputs, self.names, self.caller.as_array)
-        return outputs.outputs_of(call.result, after, self.before, self.caller.as_array)
+        after |= self.caller.surroundings.now
+        return outputs.outputs_of(call.result, after, self.unchanged, self.caller.as_array)
 
     def _reference(self, golden: Callable[..., Any] | None, inputs: Sequence[Any]) -> Arrays:
         """The program's own Python was written for NumPy, so it never gets tensors."""
@@ -205,10 +236,11 @@ class _Execution:
 
     def _compare(self, golden: Golden, found: Arrays) -> list[str]:
         method = self.settings.method
-        judged = dict(outputs.verdicts(self.subject, method, golden, found, self.before))
+        judged = dict(outputs.verdicts(self.subject, method, golden, found, self.unchanged))
         self.result.method = ",".join(dict.fromkeys(v.method for v in judged.values() if v.method))
         figures = [f"{name}: {v.figures}" for name, v in judged.items() if v.figures]
         self.result.precision = " | ".join(figures)
+        self.result.detail = "\n".join(v.caveat for v in judged.values() if v.caveat)
         return [verdict.problem for verdict in judged.values() if verdict.problem]
 
     def _dump(self) -> None:
@@ -222,4 +254,10 @@ class _Execution:
             data.show(data.Data(*chosen))
         else:
             folder = settings.case_folder(self.subject.name)
-            data.save(folder, self.subject, data.Data(*chosen), settings.dump_format)
+            try:
+                data.save(folder, self.subject, data.Data(*chosen), settings.dump_format)
+            except OSError as error:
+                problem = f"its data cannot be dumped in {folder}: {error.strerror}"
+                if not self.result.failed:
+                    raise CaseError(problem) from None
+                print(problem)  # Why it has failed matters more.

@@ -65,17 +65,18 @@ def named_inputs(inputs: Sequence[Any], names: Sequence[str], as_array: Any = np
 
 
 def outputs_of(result: Any, after: Arrays, before: Arrays, as_array: Any) -> Arrays:
-    """What was returned, and then the inputs that have changed."""
+    """What was returned, and then the inputs that have changed. They are copies, as a function
+    may return a buffer that the next call writes again."""
 
     def array(value: Any) -> Array:
         made: Array = as_array(value)
-        return np.asarray(repr(value)) if made.dtype.hasobject else made
+        return np.asarray(repr(value)) if made.dtype.hasobject else made.copy("K")
 
     found = {name: array(x) for name, x in named_values(result, RESULT) if x is not None}
     for name, now in after.items():
         was = before.get(name)
         if was is None or was.shape != now.shape or not identical(was, now).all():
-            found[name] = now
+            found[name] = now.copy("K")
     return found
 
 
@@ -83,11 +84,14 @@ def _is_result(name: str) -> bool:
     return name == RESULT or name.startswith((f"{RESULT}[", f"{RESULT}."))
 
 
-def _renamed(wanted: Arrays, found: Arrays) -> Arrays:
+def _renamed(wanted: Arrays, found: Arrays, inputs: Arrays) -> Arrays:
     """Another function may return what the program writes in place, or pack it otherwise."""
     ours, theirs = ([name for name in side if _is_result(name)] for side in (found, wanted))
     if not ours and len(theirs) == len(wanted):
         ours = list(found)
+        if not found:  # No write to an empty array can be seen.
+            empty = {array.shape for array in inputs.values() if not array.size}
+            return {name: array for name, array in wanted.items() if array.shape not in empty}
     if len(ours) != len(theirs) or {*ours} == {*theirs}:
         return wanted
     names = dict(zip(theirs, ours, strict=True))
@@ -99,7 +103,7 @@ def verdicts(
 ) -> Iterator[tuple[str, Verdict]]:
     wanted, plain = golden.outputs, golden.plain
     if not golden.same_dtypes:
-        wanted, plain = _renamed(wanted, found), _renamed(plain, found)
+        wanted, plain = _renamed(wanted, found, inputs), _renamed(plain, found, inputs)
     if len(subject.by_output) not in (1, len(wanted)) and wanted:
         raise CaseError(
             f"precision_tolerances has {len(subject.by_output)} pairs for the "
@@ -107,8 +111,9 @@ def verdicts(
         )
     for place, (name, expected) in enumerate(wanted.items()):
         if (actual := found.get(name, inputs.get(name))) is None:
-            known = ", ".join(found) or "none"
-            yield name, Verdict("", problem=f"{name} is missing; the outputs are: {known}")
+            known = f"the outputs are: {', '.join(found)}"
+            why = known if found else "the program returns nothing and changes nothing"
+            yield name, Verdict("", problem=f"{name} is missing; {why}")
             continue
         tolerance = subject.by_output[place % len(subject.by_output)]
         tolerance = tolerance.over(subject.by_dtype.get(actual.dtype.name, subject.by_dtype[""]))

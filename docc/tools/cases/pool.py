@@ -11,6 +11,7 @@ import time
 from collections import deque
 from collections.abc import Generator, Sequence
 from multiprocessing.connection import Connection, wait
+from pathlib import Path
 from typing import Self, TypeVar
 
 from docc import options
@@ -25,11 +26,15 @@ _POLL_SECONDS = 0.05
 _MOST_OUTPUT = 2**20
 
 
+def _resident_pages(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+
+
 class _Worker:
     def __init__(self, settings: Settings) -> None:
         environment = {**os.environ, "PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8"}
-        # With the first, a function would be compared with itself.
-        environment |= {"DOCC_DISABLE": "0", "DOCC_DRY_RUN": "0"}
+        # A program that a golden calls must run as Python. `execution` enables the one under test.
+        environment |= {"DOCC_DISABLE": "1", "DOCC_DRY_RUN": "0"}
         if "address" in options.resolve(settings.options).sanitize:
             environment |= sanitizers.environment()
         self._settings = settings
@@ -69,6 +74,8 @@ class _Worker:
             self._output.seek(max(size - _MOST_OUTPUT, 0))
             result.output = self._output.read().decode(errors="replace")
             self._output.truncate(0)
+            if result.spoils_process:
+                self.stop(gently=True)
         return result
 
     @property
@@ -93,9 +100,17 @@ class _Worker:
         return Result(CRASH, f"the process {ending(self._process.returncode)} while {self._phase}")
 
     def _memory(self) -> int:
-        with contextlib.suppress(OSError), open(f"/proc/{self._process.pid}/statm") as file:
-            return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-        return 0
+        """With that of its children, such as the C driver."""
+        pid, pages = self._process.pid, 0
+        with contextlib.suppress(OSError):
+            pages += _resident_pages(pid)
+            for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+                pages += _resident_pages(int(child))
+        return pages * os.sysconf("SC_PAGE_SIZE")
+
+    def _is_beyond(self, limit: float) -> bool:
+        # It may have begun to compile just now, and a compiler's memory is not the case's.
+        return self._held + self._memory() - self._resident > limit and not self.connection.poll()
 
     def _overrun(self) -> Result | None:
         timeout, limit = self._settings.timeout, self._settings.memory_limit
@@ -105,7 +120,7 @@ class _Worker:
         is_computing = self._phase in (execution.PREPARING, execution.RUNNING)
         if timeout and elapsed > timeout:
             result = Result(TIMEOUT, f"it was stopped after {timeout:g} s, while {self._phase}")
-        elif limit and is_computing and self._held + self._memory() - self._resident > limit:
+        elif limit and is_computing and self._is_beyond(limit):
             result = Result(ERROR, f"it took more than {limit / 1e9:g} GB, while {self._phase}")
         else:
             return None

@@ -1,6 +1,7 @@
 """Showing cases as they finish."""
 
 import collections
+import signal
 import sys
 import time
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ from docc.tools.cases import settings as status
 from docc.tools.cases.settings import Result, Settings
 
 _SHOWN_OUTPUT_LINES = 60
+_UNLOGGED = ("output", "spoils_process")
 
 
 class Progress:
@@ -30,7 +32,7 @@ class Progress:
         output = result.output.splitlines()
         if self._logging:
             (folder := self._logging.case_folder(name)).mkdir(parents=True, exist_ok=True)
-            facts = [f"{key}: {value}" for key, value in vars(result).items() if key != "output"]
+            facts = [f"{key}: {x}" for key, x in vars(result).items() if key not in _UNLOGGED]
             log = "\n".join([line, *facts, "", result.output])
             (folder / "case.log").write_text(log, encoding="utf-8", errors="backslashreplace")
             output = []
@@ -42,6 +44,11 @@ class Progress:
             sep="\n",
         )
         sys.stdout.flush()
+
+    def interrupted(self) -> int:
+        """Say so, and give the exit status."""
+        print(f"interrupted; {self.summary()}")
+        return 128 + signal.SIGINT
 
     def summary(self) -> str:
         counts = [f"{self._counts[name]} {name}" for name in status.STATUSES if self._counts[name]]

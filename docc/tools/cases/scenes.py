@@ -2,6 +2,7 @@
 
 import fnmatch
 import inspect
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,6 +58,9 @@ class SceneAddress:
         return f"{self.test}[{self.case}]"
 
     def subject(self) -> Subject:
+        if depth := self.module.count("."):  # pytest may import a package that is on no path.
+            if (root := str(self.path.parents[depth])) not in sys.path:
+                sys.path.append(root)
         scene = scene_of(getattr(load_file(self.path, self.module), self.test, None))
         case = next((c for c in scene.cases if c.name == self.case), None) if scene else None
         if not (scene and case):

@@ -82,6 +82,8 @@ class Result:
     seconds: list[float] = field(default_factory=list)
     #: All that the case has printed.
     output: str = ""
+    #: After a fault, a device refuses all further work of that process.
+    spoils_process: bool = False
 
     @property
     def failed(self) -> bool:

@@ -37,8 +37,11 @@ def main(words: Sequence[str] | None = None) -> NoReturn:
         else:
             addresses.append(address)
     devices = arguments["device"] or (0,)
-    with Pool(settings, len(devices), devices) as pool:
-        for address, result in pool.run(addresses):
-            progress.add(address.name, result)
+    try:
+        with Pool(settings, len(devices), devices) as pool:
+            for address, result in pool.run(addresses):
+                progress.add(address.name, result)
+    except KeyboardInterrupt:
+        sys.exit(progress.interrupted())
     print(progress.summary())
     sys.exit(int(progress.has_failure))

@@ -7,7 +7,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
@@ -154,6 +154,8 @@ def subject_of(case: Case, settings: Settings) -> Subject:
     function = _named_function(case, "op_name", case.op_name)
     if not isinstance(plain := python_function(function), FunctionType):
         raise CaseError(f"{case.place('op_name')}: {case.op_name} is not written in Python")
+    if case.shapes == ((),) and {*inspect.signature(plain).parameters} <= {*case.attributes}:
+        case = replace(case, shapes=(), dtypes=(), ranges=())  # `()` is then no 0-d array.
     positional, keywords = bound(plain, case.shapes, case.attributes)
     try:
         inspect.signature(plain).bind(*positional, **keywords)
@@ -179,6 +181,8 @@ def subject_of(case: Case, settings: Settings) -> Subject:
         "input_shapes": repr(case.shapes),
         "input_dtypes": repr(case.dtypes),
         "attributes": repr(sorted(case.attributes.items())),
+        "input_data_ranges": repr(case.ranges),
+        "golden_api": repr(case.golden_api),
     }
     return Subject(
         case.name,

@@ -15,6 +15,7 @@ from docc.runtime.capture import numbers_in
 from docc.runtime.leaves import captured_leaves, leaves
 from docc.runtime.specs import ArraySpec, HandleSpec
 from docc.tools.comparison import Difference, Outcome, compare_outcomes
+from docc.tools.saved_state import SavedState, state_of
 from docc.tools.verification.copies import (
     Array,
     copied_together,
@@ -95,23 +96,16 @@ class Trials:
                 kept = copied_together([*arrays, *returned])
                 arrays = [kept[id(array)] for array in arrays]
                 result = copy.deepcopy(result, kept) if returned else result
-            states = [_state(generator) for _, generator in self._generators]
+            states = [state_of(generator) for _, generator in self._generators]
             return Outcome(result, outcome.error, [*arrays, *states])
 
     @contextlib.contextmanager
     def _restoring(self) -> Iterator[None]:
-        arrays = [(array, array.copy()) for array in self._in_place if array.flags.writeable]
-        states = [(generator, _state(generator)) for _, generator in self._generators]
+        saved = SavedState(self._in_place, (generator for _, generator in self._generators))
         try:
             yield
         finally:
-            for array, saved in arrays:
-                if array.shape != saved.shape:
-                    array.shape = saved.shape
-                if array.tobytes() != saved.tobytes():
-                    array[...] = saved
-            for generator, state in states:
-                _set_state(generator, state)
+            saved.restore()
 
     def compare(self, wanted: Outcome, found: Outcome) -> tuple[Difference, ...]:
         return tuple(compare_outcomes(wanted, found, self.names))
@@ -159,17 +153,3 @@ def _interpreted(programs: Sequence[Program[..., Any]]) -> Iterator[None]:
     finally:
         for program, call in zip(programs, calls, strict=True):
             program.__call__ = call
-
-
-def _state(generator: Any) -> Any:
-    if hasattr(generator, "get_state"):
-        return generator.get_state(legacy=False)
-    source = getattr(generator, "bit_generator", generator)
-    return source.state if isinstance(source, np.random.BitGenerator) else None
-
-
-def _set_state(generator: Any, state: Any) -> None:
-    if hasattr(generator, "set_state"):
-        generator.set_state(state)
-    elif state is not None:
-        getattr(generator, "bit_generator", generator).state = state

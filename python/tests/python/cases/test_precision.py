@@ -52,6 +52,15 @@ def test_close_allows_a_share():
     assert passes("close", GOLDEN, GOLDEN + 0.5, atol=0.6)
 
 
+def test_a_pass_says_when_it_proves_little():
+    def caveat(golden, found):
+        return judge("y", golden, found, Tolerance("close")).caveat
+
+    assert caveat(GOLDEN, GOLDEN) == caveat(changed(5, np.nan), changed(5, np.nan)) == ""
+    assert caveat(GOLDEN, changed(2, 1e6)) == "y has 2 of 20000 values wrong, which ptol allows"
+    assert "no finite value" in caveat(GOLDEN * np.nan, GOLDEN * np.nan)
+
+
 def test_stat_rel_err_bounds_the_mean_and_the_largest():
     limit = 2.0**-13
     assert passes("stat_rel_err", GOLDEN, GOLDEN * (1 + 0.9 * limit))

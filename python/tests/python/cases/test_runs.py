@@ -103,6 +103,21 @@ def test_the_memory_limit(runs):
 
 
 @slow
+def test_the_memory_limit_counts_the_c_driver(runs):
+    Path("mine.py").write_text(
+        "import numpy as np\n"
+        "def greedy(x, y):\n"
+        "    held = np.ones(50_000_000)\n"
+        "    while x[0] < 10:\n"
+        "        held[int(y[0]) % len(held)] += 1\n"
+        "    return held\n"
+    )
+    runs.write(case("greedy", op_name="mine:greedy", golden="add"))
+    rows = runs.run("--limit", 0.1, "--proc-timeout", 30, command="capi", status=1)
+    assert "more than 0.1 GB" in rows["greedy"]["detail"]
+
+
+@slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_run_keeps_its_results_and_leaves_no_process(runs, project, number):
     project.write("kernels.py", KERNELS)
@@ -146,6 +161,33 @@ def test_outputs_are_results_and_changed_arguments(runs, monkeypatch):
     assert [row["status"] for row in rows.values()] == ["PASS"] * 2 + ["FAIL"] * 3 + ["ERROR"]
     assert rows["idle"]["detail"].startswith("the golden leaves out unchanged")
     assert rows["more"]["detail"].startswith("x[0] is ")
+
+
+@slow
+def test_a_golden_may_return_an_empty_array_that_the_program_writes(runs):
+    shapes = "((0,), (0,), (0,))"
+    Path("mine.py").write_text("def matrix(x, y, out): return x.reshape(0, 2)")
+    runs.write(
+        case("empty", "add_into", shapes, golden="returns_sum"),
+        case("other", "add_into", shapes, golden_api="mine:matrix"),
+    )
+    assert runs.statuses(status=1) == {"empty": "PASS", "other": "FAIL"}
+
+
+def test_a_function_may_have_no_input(runs):
+    Path("mine.py").write_text("def twice(n): return 2 * n")
+    row = {"op_name": "mine:twice", "shapes": "()"}
+    runs.write(case("none", **row, attributes="{'n': 4}"), case("one", **row))
+    printed = runs.command("kernel", "-i", "cases.csv", "--no-prof", "--dump-format", "print")
+    assert "golden result: int64[]\n    8\n" in printed and printed.count("in n: float32[]") == 1
+
+
+@slow
+def test_a_dump_that_cannot_be_written_hides_no_failure(runs):
+    runs.write(case("right"), case("wrong", golden="subtract"))
+    rows = runs.run("--dump", "in", "--dump-dir", "cases.csv", status=1)
+    assert rows["right"]["status"] == "ERROR" and "cannot be dumped" in rows["right"]["detail"]
+    assert rows["wrong"]["status"] == "FAIL" and runs.printed.count("cannot be dumped") == 2
 
 
 def test_golden_modes(runs):
@@ -218,6 +260,22 @@ def test_the_data_of_version_1_replays_and_wrong_data_does_not(runs):
     assert "prepared for input_shapes ((3,), (3,))" in rows["reshaped"]["detail"]
     assert "has version 2" in rows["newer"]["detail"]
     assert "no data was prepared" in rows["absent"]["detail"]
+
+
+@slow
+def test_a_replay_refuses_data_for_another_golden_or_range(runs):
+    runs.write(case("golden"), case("range"), case("late"))
+    runs.run("--no-prof", "--manual-data-dirs", "data")
+    runs.run("--no-prof", "--manual-data-dirs", "data", "-t", "late", "--dump", "in")
+    runs.write(
+        case("golden", golden="subtract"),
+        case("range", input_data_ranges="(5, 6)"),
+        case("late", golden="add"),
+    )
+    rows = runs.run("--manual-data-dirs", "data", status=1)
+    assert "prepared for golden_api '', not 'kernels:subtract'" in rows["golden"]["detail"]
+    assert "prepared for input_data_ranges" in rows["range"]["detail"]
+    assert rows["late"]["status"] == "PASS"
 
 
 def test_inputs_depend_on_seed_and_name_alone(runs):

@@ -65,6 +65,30 @@ def test_under_pytest(project):
     assert "FAIL: result[0] is 2.0, expected 0.0" in printed and "signal 11" in printed
 
 
+@pytest.mark.slow
+def test_a_scene_in_a_package_may_skip_or_fail_as_pytest_does(project):
+    (project.folder / "package").mkdir()
+    project.write("package/__init__.py", "def add(x, y): return x + y")
+    project.write(
+        "package/test_inner.py",
+        """
+        import docc, pytest
+        from . import add
+
+        @docc.testing.scene_test(add)
+        def test_lacking(): pytest.importorskip("no_such_module")
+
+        @docc.testing.scene_test(add)
+        def test_bad(): pytest.fail("no data")
+        """,
+    )
+    # `python -m pytest` would put the folder on the path.
+    words = sys.executable, "-P", *PYTEST[1:], "--import-mode=importlib"
+    printed = project.run(*words, status=1).stdout
+    assert "test_lacking[default] SKIPPED" in printed
+    assert re.search(r"ERROR: while loading: Failed: no data\nraised at \S+test_inner.py", printed)
+
+
 def test_it_is_inert_and_leaves_a_project_its_own_flags(project):
     (project.folder / "checks").mkdir()
     project.write("pytest.ini", "[pytest]\ntestpaths = checks")
