@@ -13,7 +13,7 @@ from docc.sdfg import nodes as n
 from docc.sdfg import ops
 from docc.sdfg.device import Launch
 from docc.sdfg.effects import effects, inputs
-from docc.sdfg.expr import FALSE, TRUE, ZERO, Expr, Load, Var
+from docc.sdfg.expr import FALSE, TRUE, ZERO, Expr, Load, Var, const
 from docc.sdfg.traverse import map_expressions, updated, walk
 from docc.targets.ascend.kernel_printer import Kernel
 from docc.targets.ascend.printer import AscendUnit
@@ -41,9 +41,15 @@ def with_resident_rows(launch: Launch, unit: AscendUnit, context: Context) -> n.
         return launch
     short = updated(launch, body=(rebuild_nest(levels, resident),))
     try:
-        fits = ops.less_equal(width, Kernel(unit, short).buffers.capacity)
+        capacity = const(Kernel(unit, short).buffers.capacity)
     except UnsupportedError:
         return launch
+    tiles = (
+        updated(x, shape=(capacity,)) if isinstance(x, n.Allocate) and x.on_stack else x
+        for x in resident
+    )
+    short = updated(launch, body=(rebuild_nest(levels, tuple(tiles)),))
+    fits = ops.less_equal(width, capacity)
     if fits is TRUE or fits is FALSE:
         return short if fits is TRUE else launch
     context.did(launch, "a row that fits a tile stays in the Unified Buffer")

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import docc
 from docc.targets.ascend import log
 from support.npus import SIMULATORS, agrees_on_device, npu_program, random
 
@@ -191,7 +192,9 @@ def test_waxpby_is_balanced_vector_code_that_reads_each_byte_once(dtype, platfor
 
 def test_a_softmax_reads_rows_that_fit_a_tile_once(platform, logged):
     x = random((150, 1001))
-    npu_program(softmax, platform)(x)
+    program = docc.program(softmax, target="ascend", platform=platform)
+    program(x)
+    assert "on the stack" in str(program.last_sdfg)  # which is read back from its file
     [launch] = logged()
     assert launch.bytes("MTE2") == launch.bytes("MTE3") == x.nbytes
 
