@@ -13,6 +13,7 @@ from docc.library.searching import bisect, holds
 from docc.library.table import composite, primitive
 from docc.library.ufuncs import scalar_operation
 from docc.library.values import NdArray, Value
+from docc.library.versions import numpy_is_at_least
 from docc.sdfg import ops
 from docc.sdfg.expr import ONE, ZERO, Expr, const
 from docc.sdfg.nodes import Loop
@@ -258,7 +259,9 @@ def interp(
     b.check(
         ops.equal(xp.shape[0], fp.shape[0]), ValueError, "fp and xp are not of the same length."
     )
-    b.check(ops.less(0, xp.shape[0]), ValueError, "array of sample points is empty")
+    no_points = [ops.equal(extent, 0) for extent in x.shape] if numpy_is_at_least(2, 5) else []
+    suffices = ops.any_of([ops.less(0, xp.shape[0]), *no_points])
+    b.check(suffices, ValueError, "array of sample points is empty")
     if period is not None:
         (x, xp, fp), left, right = b.call(_wrapped, x, xp, fp, period), None, None
     xp, fp = as_array(b, xp, FLOAT64), as_array(b, fp, promote(fp.type, FLOAT64))

@@ -16,13 +16,16 @@ from docc.library.reductions import deliver, with_unit_axes
 from docc.library.shapes import permute
 from docc.library.table import composite, method, primitive
 from docc.library.values import NdArray, Value, lift
+from docc.library.versions import numpy_is_at_least
 from docc.sdfg import ops
 from docc.sdfg.expr import FALSE, ONE, Expr, const
 from docc.sdfg.types import FLOAT64
 
 _TWO = const(2)
 #: Since NumPy 2.3, the largest of no magnitudes is zero.
-_NO_MAGNITUDE = {"initial": 0} if np.lib.NumpyVersion(np.__version__) >= "2.3.0" else {}
+_NO_MAGNITUDE = {"initial": 0} if numpy_is_at_least(2, 3) else {}
+#: NumPy 2.5 dropped cross products in the plane.
+_FEWEST_COMPONENTS = 3 if numpy_is_at_least(2, 5) else 2
 
 
 def _inexact(b: Context, x: Value) -> NdArray:
@@ -184,9 +187,10 @@ def cross(
     type = promote(u.type, v.type)
     u = axis_last(as_array(context, u, type), as_axis(context, axisa, u.rank))
     v = axis_last(as_array(context, v, type), as_axis(context, axisb, v.rank))
+    allowed = " or ".join(map(str, range(_FEWEST_COMPONENTS, 4)))
     for extent in (u.shape[-1], v.shape[-1]):
-        fits = ops.all_of([ops.less_equal(2, extent), ops.less_equal(extent, 3)])
-        context.check(fits, ValueError, "a cross product needs vectors of 2 or 3 components")
+        fits = ops.all_of([ops.less_equal(_FEWEST_COMPONENTS, extent), ops.less_equal(extent, 3)])
+        context.check(fits, ValueError, f"a cross product needs vectors of {allowed} components")
     stack = arrays.broadcast_shapes(context, [u.shape[:-1], v.shape[:-1]])
 
     def in_space() -> NdArray:

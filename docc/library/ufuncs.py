@@ -23,6 +23,7 @@ from docc.library.folding import fold
 from docc.library.shapes import is_contiguous
 from docc.library.table import primitive
 from docc.library.values import NdArray, Shape, Value, python_type, shape_of
+from docc.library.versions import numpy_is_at_least
 from docc.sdfg import ops
 from docc.sdfg.expr import FALSE, TRUE, Const, Expr, const, is_op
 from docc.sdfg.ranges import within
@@ -304,6 +305,8 @@ def where_function(b: Context, condition: Value, *choices: Value) -> Value:
     for value in values:
         if type.is_integer and isinstance(value, Const) and not within(value.range, UINT64.limits):
             in_64_bits(b, value)
+    if numpy_is_at_least(2, 5):  # Earlier releases let a Python int wrap.
+        values = [convert(b, v, type) if isinstance(v, Expr) else v for v in values]
 
     def choose(flag: Expr, then: Expr, otherwise: Expr) -> Expr:
         return ops.select(ops.truth(flag), ops.cast(then, type), ops.cast(otherwise, type))

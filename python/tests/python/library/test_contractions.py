@@ -102,7 +102,7 @@ def test_interpolation_among_infinities_and_repeated_points():
 def test_cross_products_in_the_plane():
     rng = np.random.default_rng(0)
     inputs = [{"u": rng.random((4, n)), "v": rng.random(m)} for n in (2, 3) for m in (2, 3)]
-    check_expressions(["np.cross(u, v)", "np.cross(v, u[0])"], *inputs)
+    check_expressions(["np.cross(u, v)", "np.cross(v, u[0])"], *inputs, raising=None)
 
 
 def test_products_in_place_and_into_a_larger_stack():
