@@ -47,6 +47,9 @@ def _driver(folder: Path, stem: str, symbol: str, more: tuple[str, ...]) -> IO[b
         status, output = compiler.run(words)
         if status:
             raise CaseError(f"the C driver does not build:\n{output[:2000]}")
+        if not hasattr(os, "memfd_create"):  # as in conda-forge's Python
+            return built.open("rb")
+        # This also runs where programs in the temporary folder may not.
         file = open(os.memfd_create("driver"), "w+b", buffering=0)  # noqa: SIM115
         file.write(built.read_bytes())
         return file
