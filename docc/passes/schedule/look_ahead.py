@@ -115,6 +115,7 @@ def _may_start_early(loop: n.Loop, found: _Sum, facts: Facts, context: Context) 
 
 def _blocked(loop: n.Loop, found: _Sum, context: Context) -> n.Loop:
     names, at, statement = context.names, found.statement.position, found.statement
+    inner = found.node.position
     across, along = (
         sum(stride_penalty(index, load) for load in found.value.loads)
         for index in (loop.index, found.index)
@@ -139,7 +140,7 @@ def _blocked(loop: n.Loop, found: _Sum, context: Context) -> n.Loop:
     add = updated(statement, value=ops.substitute(found.value, {found.index: rest[0] + term}))
     replacement = (
         n.Branch(looks_ahead, (taken,), position=at),
-        n.Loop(term, ZERO, ops.minimum(rest[1] - rest[0], most), (add,), position=at),
+        n.Loop(term, ZERO, ops.minimum(rest[1] - rest[0], most), (add,), position=inner),
     )
     body = tuple(x for node in loop.body for x in (replacement if node is found.node else [node]))
     later_of = ops.maximum if loop.step is ONE else ops.minimum
@@ -160,13 +161,13 @@ def _in_lanes(
 
     def in_lanes(array: Array, value: Expr, combine: str = "") -> n.Node:
         store = n.Assign(Load(array, [lane]), ops.cast(value, array.type), combine, position=at)
-        return n.Map(lane, ZERO, const(_ADJACENT_BLOCK), (store,), position=at)
+        return n.Map(lane, ZERO, const(_ADJACENT_BLOCK), (store,), position=found.node.position)
 
     add = in_lanes(sums, ops.substitute(value, {_LANE: lane, found.index: term}), combine)
     return (
         n.Allocate(sums, (const(_ADJACENT_BLOCK),), position=at),
         in_lanes(sums, ops.identity_of(combine, sums.type)),
-        n.Loop(term, *terms, (add,), position=at),
+        n.Loop(term, *terms, (add,), position=found.node.position),
         in_lanes(ahead, Load(sums, [lane])),
     )
 
@@ -187,4 +188,5 @@ def _in_rows(
         add.append(n.Assign(total, own, combine, position=at))
         store.append(n.Assign(Load(ahead, [const(lane)]), ops.cast(total, ahead.type), position=at))
     reductions = tuple(n.Reduction(total, combine) for total in totals)
-    return *clear, n.Map(term, *terms, tuple(add), reductions=reductions, position=at), *store
+    sums = n.Map(term, *terms, tuple(add), reductions=reductions, position=found.node.position)
+    return *clear, sums, *store
