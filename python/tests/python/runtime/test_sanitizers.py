@@ -28,8 +28,8 @@ FAULTS = """
         made(-result, flags)
     except ValueError:
         print("sound", flush=True)
-    if sys.argv[1] == "undefined":  # The second element's address would be below zero.
-        made(as_strided(result, (2,), (-(2**61),)), flags[:2])
+    if sys.argv[1] == "undefined":  # The second element lies at address zero.
+        made(as_strided(result, (2,), (-result.ctypes.data,)), flags[:2])
     else:  # One element past a buffer that docc has allocated.
         made(as_strided(result, (4,)), np.ones(4, bool))
 """
@@ -51,7 +51,7 @@ def test_address_sanitizer_finds_a_read_past_a_buffer(project, compiler):
 def test_undefined_behaviour_is_found_without_preloading(project, compiler):
     done = project.run(project.write("faults.py", FAULTS), "undefined", status=1)
     assert done.stdout == "sound\n"
-    assert "runtime error: pointer index expression" in done.stderr
+    assert "runtime error: load of null pointer" in done.stderr
 
 
 def test_address_sanitizer_says_how_to_start_python():
