@@ -2,11 +2,17 @@
 
 import math
 import sys
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import numpy as np
 
 from docc.errors import CompileError
+
+#: For each file, what Python needs to show a warning only once.
+_WARNED: dict[str, dict[Any, Any]] = defaultdict(dict)
 
 
 def set_shape(array: Any, shape: tuple[int, ...], *other_arguments: Any) -> None:
@@ -28,6 +34,10 @@ def raise_at(place: str, kind: type[BaseException], /, *args: Any, **keywords: A
     raise error
 
 
+def warn_at(file: str, line: int, message: Any, category: Any) -> None:
+    warnings.warn_explicit(message, category or UserWarning, file, line, registry=_WARNED[file])
+
+
 def print_to_stderr(*values: Any, **keywords: Any) -> None:
     print(*values, file=sys.stderr, **keywords)
 
@@ -38,7 +48,20 @@ def list_of(numpy_scalars: str, form: Any, *columns: Any) -> list[Any]:
         list(column) if flag == "1" else column.tolist()
         for column, flag in zip(columns, numpy_scalars, strict=True)
     ]
-    return list(map(form, zip(*lists, strict=True))) if form else lists[0]
+    return _items_like(form, iter(lists))
+
+
+def _items_like(form: Any, columns: Iterator[list[Any]]) -> list[Any]:
+    if form is None:
+        return next(columns)
+    kind, keys, members = form
+    rows = zip(*(_items_like(member, columns) for member in members), strict=True)
+    if kind is list:
+        return list(map(list, rows))
+    if issubclass(kind, tuple):
+        return [tuple.__new__(kind, row) for row in rows]
+    dicts = [dict(zip(keys, row, strict=True)) for row in rows]
+    return dicts if kind is dict else [record(kind, fields) for fields in dicts]
 
 
 def list_of_arrays(elements: Any, starts: Any, *extents: Any) -> list[Any]:
@@ -48,8 +71,13 @@ def list_of_arrays(elements: Any, starts: Any, *extents: Any) -> list[Any]:
     ]
 
 
+def dict_of(keys: list[Any], values: list[Any], has_default: bool, factory: Any) -> dict[Any, Any]:
+    pairs = zip(keys, values, strict=True)
+    return defaultdict(factory, pairs) if has_default else dict(pairs)
+
+
 def record(kind: type, fields: dict[str, Any]) -> Any:
-    """An instance of a dataclass whose `__init__` has run already, in compiled code."""
+    """An object whose `__init__` has run already, in compiled code."""
     instance: Any = object.__new__(kind)
     for name, value in fields.items():
         object.__setattr__(instance, name, value)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -13,11 +13,13 @@ from docc import literals
 from docc.analysis.facts import Facts
 from docc.analysis.speculation import Precondition, small
 from docc.errors import CompileError, NeedsSpecialisation, Position
+from docc.frontend.containers import Followed
 from docc.frontend.frames import Variant
 from docc.frontend.notes import Note
 from docc.library import growing
 from docc.library.iterables import DictView, Items
 from docc.library.values import (
+    Container,
     Generator,
     GrowingList,
     Instance,
@@ -138,6 +140,9 @@ class Builder:
         self.moved: frozenset[GrowingList] = frozenset()
         self.lengths: dict[Var, GrowingList] = {}
         self.listed: dict[Var, Array] = {}
+        self.followed = Followed()
+        self.supposes_none = False
+        self.block_counters: set[Var] = set()
         #: Whether the list being made is stacked at once, which is cheaper than holding its rows.
         self.stacks_at_once = False
 
@@ -310,6 +315,8 @@ class Builder:
             return tuple(map(recurse, value))
         if isinstance(value, dict):
             return {key: recurse(item) for key, item in value.items()}
+        if isinstance(value, Text):
+            return value.function(*map(recurse, value.args))
         if isinstance(value, GrowingList):
             self._keep_items_apart(value)
         if isinstance(value, slice | RangeValue):
@@ -346,6 +353,25 @@ class Builder:
                 self.decisions.pop(("list", origin), None)
             raise Restart
 
+    def decide(self, what: str, origins: Iterable[object]) -> None:
+        if new := [(what, origin) for origin in origins if (what, origin) not in self.decisions]:
+            self.decisions.update(dict.fromkeys(new, True))
+            raise Restart
+
+    def is_decided(self, what: str) -> bool:
+        return (what, self.site) in self.decisions
+
+    def note_made(self, container: Container, followed: bool = False) -> None:
+        container.epoch, container.origins = self.epoch, frozenset([self.site])
+        if followed or self.is_decided("followed"):
+            self.followed.add(container, self.names.serials[self.names.fresh("container")])
+
+    def may_assign_in(self, container: Container) -> bool:
+        if container.epoch is self.epoch or container.serial is not None:
+            return True
+        self.decide("followed", container.origins or ())
+        return False
+
     def make_changeable(self, target: ListValue, added: Sequence[Value]) -> NoReturn:
         origins = target.origins or frozenset()
         unsuitable = [item for item in (*target.items, *added) if not growing.can_hold(item)]
@@ -368,9 +394,9 @@ class Builder:
             unsuitable = [item for item in unsuitable if not growing.can_copy(item)]
         if origins and unsuitable:
             raise growing.UnsuitableItemError(describe(unsuitable[0]))
-        self.let_grow([target])
+        self.let_grow([target], added)
 
-    def let_grow(self, lists: Sequence[ListValue]) -> NoReturn:
+    def let_grow(self, lists: Sequence[ListValue], added: Sequence[Value] = ()) -> NoReturn:
         """Start again with these lists made as `GrowingList`s."""
         origins = [origin for target in lists for origin in target.origins or ()]
         if any(("fixed", origin) in self.decisions for origin in origins):
@@ -384,7 +410,11 @@ class Builder:
                 "this list cannot be changed here: it comes from outside the function",
                 "Change a copy, made with list(...), or use an array.",
             )
-        self.decisions.update(dict.fromkeys(new, ItemType()))
+        type = ItemType()  # Each item type that is found only later costs another attempt.
+        with suppress(growing.UnsuitableItemError):
+            for item in (*lists[0].items, *added) if len(lists) == 1 else ():
+                type = growing.joined(type, growing.type_of(item))
+        self.decisions.update(dict.fromkeys(new, type))
         raise Restart
 
     def widen(self, lists: Sequence[GrowingList], type: ItemType) -> None:

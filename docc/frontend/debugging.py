@@ -74,6 +74,7 @@ class Debugging(Loops):
         if region.end and self._is_idle(region.nodes, mark):
             variables = region.end.variables
             untouched = all(variables[name] is old for name, old in self.frame.variables.items())
+            untouched = untouched and self.followed.are_as(region.end.contents)
             if untouched and list(map(id, state)) == list(map(id, self._state())):
                 self.precondition = precondition
                 return None

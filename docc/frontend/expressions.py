@@ -7,6 +7,7 @@ import builtins
 import enum
 import inspect
 import operator
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,12 +22,13 @@ from docc.errors import CompileError, Position
 from docc.frontend import limits
 from docc.frontend.flow import Flow
 from docc.frontend.frames import UNBOUND, Closure, Frame, Variant
-from docc.library import growing, iterables, lists, numbers, operators, records, table
+from docc.library import dicts, growing, iterables, numbers, objects, operators, records, table
 from docc.library.conversions import literal
 from docc.library.values import (
     UNSEEN,
-    Generator,
+    GrowingList,
     Instance,
+    ItemType,
     ListValue,
     Method,
     NdArray,
@@ -55,7 +57,6 @@ _UFUNC_NAMES: dict[type[ast.AST], str] = {
 _ADVICE = {
     "Try": "Test for the condition with `if`, or catch the exception in the caller.",
     "TryStar": "Test for the condition with `if`, or catch the exception in the caller.",
-    "Set": "Use a tuple.",
     "With": "Open the context in the caller, and compile the work inside it.",
     "Global": "Return the new value, or keep it in an array and write to that.",
     "Yield": "Fill an array and return it.",
@@ -116,21 +117,35 @@ class Expressions(Flow, ABC):
             value.epoch = self.epoch
         if isinstance(value, ListValue) and value.origins is None:
             is_new = outermost and value.epoch is self.epoch
-            value.origins = frozenset([self.site] if is_new else [])
+            value.origins = frozenset()
             if is_new and ("list", self.site) in self.decisions:
                 return growing.new(self, self.decisions["list", self.site], self.site, value.items)
+            if is_new:
+                self.note_made(value)
         elif not isinstance(value, tuple):
             return value
         for item in items_of(value) or ():
             self.adopted(item, outermost=False)
         return value
 
+    def growing_list(self, type: ItemType) -> GrowingList:
+        type = self.decisions.setdefault(("list", self.site), type)
+        return growing.new(self, type, self.site, ())
+
     def truth(self, value: Value) -> Expr:
         return ops.truth(self.call(operator.truth, value))
 
     def sequence(self, value: Value) -> list[Value]:
+        if isinstance(value, Variant):
+            found = self.for_each_kind([value], lambda one: tuple(self.sequence(one)))
+            if isinstance(found, tuple):
+                return list(found)
+            raise CompileError(
+                "the number of these items depends on the path that leads here",
+                "Give the value one length, or one number of dimensions, on all paths.",
+            )
         items = iterables.items(
-            self, self.call(list, value) if isinstance(value, Generator) else value
+            self, self.call(list, value) if objects.is_lazy(self, value) else value
         )
         length = self.simplify(items.length)
         count = self.constant(length if isinstance(length, Const) else items.length, "this length")
@@ -151,10 +166,29 @@ class Expressions(Flow, ABC):
         return lift(node.value)
 
     def evaluate_Tuple(self, node: ast.Tuple) -> Value:
-        return tuple(self.evaluate_all(node.elts))
+        values: tuple[Value, ...] = ()
+        for place, element in enumerate(node.elts):
+            if not isinstance(element, ast.Starred):
+                values += (self.evaluate(element),)
+            elif isinstance(value := self.evaluate(element.value), Variant):
+                return self._tuple_for_each_kind(values, value, node.elts[place + 1 :])
+            else:
+                values += tuple(self.sequence(value))
+        return values
+
+    def _tuple_for_each_kind(
+        self, before: tuple[Value, ...], starred: Variant, after: Sequence[ast.expr]
+    ) -> Value:
+        """As in `(count, *a.shape)`, where the rank of `a` depends on the path."""
+        return self.for_each_kind(
+            [starred], lambda one: (*before, *self.sequence(one), *self.evaluate_all(after))
+        )
 
     def evaluate_List(self, node: ast.List) -> Value:
         return ListValue(self.evaluate_all(node.elts), self.epoch)
+
+    def evaluate_Set(self, node: ast.Set) -> Value:
+        return self.call(set, tuple(self.evaluate_all(node.elts)))
 
     def evaluate_Dict(self, node: ast.Dict) -> Value:
         pairs: list[Value] = []
@@ -165,7 +199,10 @@ class Expressions(Flow, ABC):
                 pairs += self.sequence(self.call(table.method("items", dict), self.evaluate(value)))
         made = self.call(dict)
         for key, value in pairs:
-            lists.write_dict(self, made, key, value)
+            if isinstance(made, Instance):
+                self.call(operator.setitem, made, key, value)
+            else:
+                dicts.write(self, made, key, value)
         return made
 
     def evaluate_JoinedStr(self, node: ast.JoinedStr) -> Value:
@@ -233,6 +270,8 @@ class Expressions(Flow, ABC):
         return self.for_each_kind([owner], lambda value: self.attribute(value, node.attr))
 
     def attribute(self, owner: Value, name: str) -> Value:
+        if isinstance(owner, objects.Super):
+            return self._inherited(owner, name)
         kind = python_type(owner)
         is_numeric = isinstance(owner, NdArray) or (
             isinstance(owner, Expr) and owner.type is not HANDLE
@@ -261,7 +300,7 @@ class Expressions(Flow, ABC):
             return self._class_member(owner, kind, name)
         fixed = isinstance(owner, enum.Enum | np.dtype | np.finfo | np.iinfo | np.ufunc)
         fixed = fixed or (isinstance(owner, ModuleType | type) and is_library(owner))
-        if fixed and hasattr(owner, name):
+        if (fixed or owner is sys.float_info) and hasattr(owner, name):
             member = getattr(owner, name)
             if isinstance(owner, ModuleType) and isinstance(member, list | dict | set):
                 if not self.frame.hidden:
@@ -277,6 +316,16 @@ class Expressions(Flow, ABC):
             f"the attribute {name!r} of {describe(owner)} does not exist or is not supported",
             "docs/supported.md lists what is. Anything else can be computed in the caller.",
         )
+
+    def _inherited(self, parent: objects.Super, name: str) -> Value:
+        classes = parent.receiver.python_type.__mro__
+        later = classes[classes.index(parent.owner) + 1 :]
+        kind = next((kind for kind in later if name in vars(kind)), object)
+        if kind is object and name == "__init__":
+            return objects.initialise_nothing
+        if (id(kind), name) not in self.captures or isinstance(vars(kind)[name], classmethod):
+            raise CompileError(f"super().{name} does not exist or is not supported")
+        return self._class_member(parent.receiver, kind, name)
 
     def _class_member(self, owner: Value, kind: type, name: str) -> Value:
         member = self.captures[id(kind), name]

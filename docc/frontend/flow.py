@@ -9,7 +9,8 @@ from typing import NoReturn
 
 from docc.errors import CompileError
 from docc.frontend.builder import Builder, Scope, Unreachable
-from docc.frontend.frames import UNBOUND, Edge, Frame, Join, Pending, Variant
+from docc.frontend.containers import for_next_iteration, set_on_some_paths
+from docc.frontend.frames import UNBOUND, Contents, Edge, Frame, Join, Pending, Place, Variant
 from docc.frontend.slots import Fixed, Moves, Slot, SlotMaker, joined_type, neutral_value
 from docc.library import growing
 from docc.library.values import GrowingList, ListValue, NdArray, Value
@@ -43,7 +44,7 @@ class Flow(Builder):
     def _edge(self, result: Value = None) -> Edge:
         room = Pending(position=self.position)
         self.nodes.append(room)
-        return Edge(dict(self.frame.variables), result, room, self.moved)
+        return Edge(dict(self.frame.variables), result, room, self.moved, self.followed.contents())
 
     def _jumps_made(self) -> list[int]:
         return [len(join.edges) for join in self.open_joins]
@@ -53,6 +54,7 @@ class Flow(Builder):
         frame, jumps = self.frame, self._jumps_made()
         saved = self.nodes, self.scope, self.epoch, self.position, dict(frame.variables)
         self.nodes, self.scope, moved = [], scope, self.moved
+        contents = self.followed.contents()
         if not always_runs:
             self.epoch = object()
         try:
@@ -62,6 +64,7 @@ class Flow(Builder):
         region = Region(self.nodes, end, self.scope)
         self.nodes, self.scope, self.epoch, self.position, frame.variables = saved
         self.moved = moved
+        self.followed.restore(contents)
         if self._jumps_made() != jumps:  # What follows is now skipped on some paths.
             self.epoch = object()
         return region
@@ -73,6 +76,7 @@ class Flow(Builder):
         self.nodes += region.nodes
         self.scope, self.frame.variables = region.scope, region.end.variables
         self.moved = region.end.moved
+        self.followed.restore(region.end.contents)
         return region.end.result
 
     def branch(
@@ -105,7 +109,7 @@ class Flow(Builder):
         for arm in (taken, skipped):
             if len(arm.nodes) > 1 or not arm.end or not isinstance(arm.end.result, Expr):
                 return None
-            if any(
+            if not self.followed.are_as(arm.end.contents) or any(
                 value is not self.frame.variables[name] for name, value in arm.end.variables.items()
             ):
                 return None
@@ -119,7 +123,8 @@ class Flow(Builder):
 
     def _meet(self, edges: Sequence[Edge], mark: int, live: Collection[str] | None) -> Value:
         """Join the variables and the results that arrive by some edges."""
-        variables, slots = self.frame.variables, {}
+        variables = self.frame.variables
+        slots: dict[Place, Slot] = {}
         for name, before in variables.items():
             values = [edge.variables[name] for edge in edges]
             if all(value is before for value in values):
@@ -127,17 +132,39 @@ class Flow(Builder):
             if live is None or name in live:
                 slots[name] = SlotMaker(self, mark, name).slot(values)
             variables[name] = slots[name].value if name in slots else UNBOUND
+        contents = self._meet_members(edges, mark, slots)
         result = SlotMaker(self, mark, TEMPORARY).slot([edge.result for edge in edges])
         self.moved = frozenset().union(*(self._assign(edge, slots, result) for edge in edges))
+        self.followed.restore(contents)
         return result.value
 
+    def _meet_members(self, edges: Sequence[Edge], mark: int, slots: dict[Place, Slot]) -> Contents:
+        """Add the slots for the members of followed containers, and say what those then hold."""
+        before, contents = self.followed.contents(), {}
+        for serial in dict.fromkeys(serial for edge in edges for serial in edge.contents):
+            versions = [edge.contents[serial] for edge in edges if serial in edge.contents]
+            members = contents[serial] = dict(before.get(serial, {}))
+            keys = self.followed.keys(serial, versions)
+            for key in keys:
+                values = [version.get(key, UNBOUND) for version in versions]
+                if any(value is UNBOUND for value in values):
+                    members[key] = set_on_some_paths(key)
+                elif any(value is not members.get(key, UNBOUND) for value in values):
+                    slots[serial, key] = SlotMaker(self, mark, _hint((serial, key))).slot(values)
+                    members[key] = slots[serial, key].value
+            contents[serial] = {key: members[key] for key in keys}
+        return contents
+
     def _assign(
-        self, edge: Edge, slots: dict[str, Slot], result: Slot | None = None
+        self, edge: Edge, slots: dict[Place, Slot], result: Slot | None = None
     ) -> frozenset[GrowingList]:
         """Fill in the assignments on an edge. Returns the lists that are moved at its end."""
         moves = Moves()
-        for name, slot in slots.items():
-            slot.fill(edge.variables[name], moves)
+        for held, slot in slots.items():
+            if isinstance(held, str) or held[0] in edge.contents:
+                slot.fill(edge.at(held), moves)
+            else:
+                slot.clear(moves)
         if result:
             result.fill(edge.result, moves)
         if len(set(moves.lists)) < len(moves.lists) or not edge.moved.isdisjoint(moves.lists):
@@ -205,26 +232,23 @@ class Flow(Builder):
         variables, mark = self.frame.variables, self.mark() - (header is not None)
         assigned = [*assigned, *(name for name in self.frame.liveness.lent if name in variables)]
         entry = {name: variables[name] for name in assigned if name in live}
-        slots = {name: self._first_slot(name, value, mark) for name, value in entry.items()}
-        precondition, jumps, moved = self.precondition, self._jumps_made(), self.moved
-        room = self._edge().room
+        slots: dict[Place, Slot] = {n: self._first_slot(n, v, mark) for n, v in entry.items()}
+        precondition, jumps = self.precondition, self._jumps_made()
+        start = self._edge()
+        for serial, members in start.contents.items():
+            slots.update({(serial, key): Fixed(self, value) for key, value in members.items()})
         for _ in range(_MAX_ROUNDS):
-            variables = self.frame.variables
-            variables.update(dict.fromkeys(assigned, UNBOUND))
-            variables.update({name: slot.value for name, slot in slots.items()})
+            self.frame.variables.update(dict.fromkeys(assigned, UNBOUND))
+            self._hold(slots, start)
             self.loop_depth += 1
             try:
                 join, region = self._run_block("next", body, Scope(self.scope, loop=header), False)
             finally:
                 self.loop_depth -= 1
-            edges = [*join.edges, *filter(None, [region.end])]
-            narrow = [
-                n
-                for n, slot in slots.items()
-                if not all(slot.accepts(e.variables[n]) for e in edges)
-            ]
+            edges = [for_next_iteration(e, mark) for e in (*join.edges, region.end) if e]
+            self._add_new_attributes(slots, start, edges)
+            narrow = [n for n, s in slots.items() if not all(s.accepts(e.at(n)) for e in edges)]
             if not narrow:
-                start = Edge(entry, None, room, moved)
                 ends = [self._assign(edge, slots) for edge in (start, *edges)]
                 # A list from outside that is moved on the way to an iteration is moved in it.
                 serials = self.names.serials
@@ -236,16 +260,18 @@ class Flow(Builder):
             if self.precondition.solved.keys() == precondition.solved.keys():
                 self.precondition = precondition
             for name in narrow:
-                values = [entry[name], slots[name].value, *(edge.variables[name] for edge in edges)]
-                slots[name] = SlotMaker(self, mark, name, repeats=True).slot(values)
+                values = [start.at(name), slots[name].value, *(edge.at(name) for edge in edges)]
+                slots[name] = SlotMaker(self, mark, _hint(name), repeats=True).slot(values)
             precondition = self.precondition
             for outer, count in zip(self.open_joins, jumps, strict=True):
                 del outer.edges[count:]
         else:
+            name = _hint((narrow or assigned)[0])
             raise CompileError(
-                f"the type of {(narrow or assigned)[0]!r} changes in every iteration of this loop",
+                f"the type of {name!r} changes in every iteration of this loop",
                 "Give it one dtype and one number of dimensions.",
             )
+        self._hold(slots, start)
         nodes = tuple(region.nodes)
         if join.edges:
             nodes = (Block(join.label, nodes, position=self.position),)
@@ -257,6 +283,22 @@ class Flow(Builder):
                 header[0], header[1], header[2], nodes, header[3], asserted_independent=independent
             )
         )
+
+    def _hold(self, slots: dict[Place, Slot], start: Edge) -> None:
+        """Give the variables and members that a loop carries their values at its head."""
+        contents: Contents = {serial: {} for serial in start.contents}
+        for place, slot in slots.items():
+            if isinstance(place, str):
+                self.frame.variables[place] = slot.value
+            else:
+                contents[place[0]][place[1]] = slot.value
+        self.followed.restore(contents)
+
+    def _add_new_attributes(self, slots: dict[Place, Slot], start: Edge, edges: list[Edge]) -> None:
+        for serial in start.contents:
+            versions = [edge.contents[serial] for edge in (start, *edges)]
+            for key in self.followed.keys(serial, versions):
+                slots.setdefault((serial, key), Fixed(self, set_on_some_paths(key)))
 
     def _first_slot(self, name: str, value: Value, mark: int) -> Slot:
         if isinstance(value, Expr):
@@ -271,10 +313,16 @@ class Flow(Builder):
 
         def case(tag: int, alternative: Value) -> Action:
             def run() -> Value:
-                with self.within(tag):
-                    return self.for_each_kind(
-                        _replaced(tuple(values), variant, alternative), action
-                    )
+                outer, self.supposes_none = (
+                    self.supposes_none,
+                    self.supposes_none or alternative is None,
+                )
+                try:
+                    with self.within(tag):
+                        chosen = _replaced(tuple(values), variant, alternative)
+                        return self.for_each_kind(chosen, action)
+                finally:
+                    self.supposes_none = outer
 
             return run
 
@@ -299,6 +347,11 @@ class Flow(Builder):
         return (
             Variant(value.tag, possible) if 0 < len(possible) < len(value.alternatives) else value
         )
+
+
+def _hint(place: Place) -> str:
+    name = place if isinstance(place, str) else place[1]
+    return name if isinstance(name, str) and name.strip().isidentifier() else "item"
 
 
 def _first_variant(values: Sequence[Value]) -> Variant | None:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass, field
 from types import FunctionType
+from typing import Any
 
 from docc.frontend.liveness import Liveness
-from docc.library.values import GrowingList, Value
+from docc.library.values import Function, GrowingList, Value
 from docc.sdfg.expr import Var
 from docc.sdfg.nodes import Node
 
@@ -30,7 +31,7 @@ class Variant:
 
 
 @dataclass(frozen=True, eq=False)
-class Closure:
+class Closure(Function):
     """A function defined in compiled code."""
 
     definition: ast.FunctionDef | ast.Lambda
@@ -48,6 +49,12 @@ class Pending(Node):
     nodes: list[Node] = field(default_factory=list)
 
 
+#: The members of each followed container, by its serial; see `docc.frontend.containers`.
+Contents = dict[int, dict[Any, Value]]
+#: A variable, or the serial of a followed container and the key of a member.
+Place = str | tuple[int, Any]
+
+
 @dataclass(frozen=True)
 class Edge:
     """One way to reach a join, with the values that arrive by it."""
@@ -56,6 +63,12 @@ class Edge:
     result: Value
     room: Pending
     moved: frozenset[GrowingList]
+    contents: Contents
+
+    def at(self, place: Place) -> Value:
+        if isinstance(place, str):
+            return self.variables[place]
+        return self.contents[place[0]].get(place[1], UNBOUND)
 
 
 @dataclass(eq=False)

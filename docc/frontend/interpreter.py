@@ -6,6 +6,7 @@ import ast
 import enum
 import functools
 import inspect
+import operator
 from types import FunctionType
 from typing import Any
 
@@ -18,14 +19,17 @@ from docc.frontend.frames import UNBOUND, Closure, Frame, Join, Variant
 from docc.frontend.limits import MAX_INLINING_DEPTH
 from docc.frontend.liveness import Liveness, assigned_names
 from docc.frontend.nan_checks import NanChecks
-from docc.library import growing, lists, operators, records, table
+from docc.library import growing, iterables, lists, objects, operators, records, table
 from docc.library.conversions import literal
 from docc.library.ragged import JOINERS
 from docc.library.values import (
+    Generator,
     GrowingList,
     Instance,
+    ListValue,
     Method,
     NdArray,
+    RangeValue,
     Refused,
     Value,
     describe,
@@ -33,9 +37,19 @@ from docc.library.values import (
     python_type,
 )
 from docc.runtime.signature import is_library, python_function
+from docc.sdfg import ops
 from docc.sdfg.effects import body_effects
 from docc.sdfg.expr import Expr
 from docc.sdfg.types import FLOAT64, Array
+
+_INSTEAD = {
+    "random": "Use np.random, or a generator from np.random.default_rng().",
+    "statistics": "Use NumPy's function.",
+    "vectorize": "Write np.array([f(v) for v in x]), which is compiled to a loop.",
+    "poly1d": "Use np.polyval on the coefficients.",
+    "nditer": "Loop over np.ndindex(a.shape), or over a.flat.",
+    "collections.Counter": "Use collections.defaultdict(int), or np.bincount.",
+}
 
 
 def parameters_of(definition: Definition) -> list[inspect.Parameter]:
@@ -74,6 +88,18 @@ def _takes_arrays(key: Any) -> bool:
     return module.startswith(("numpy", "scipy"))
 
 
+def _unsupported(function: Value) -> CompileError:
+    """The name alone may be that of a supported function, so its package is given too."""
+    home = getattr(function, "__module__", None)
+    home = home or type(getattr(function, "__self__", function)).__module__
+    package = home.lstrip("_").split("._")[0].removesuffix(".lib")
+    known = package in ("builtins", "numpy") or not hasattr(function, "__name__")
+    name = describe(function) if known else f"{package}.{describe(function)}"
+    hint = "docs/supported.md lists what is. Call it in the caller, and pass its result."
+    hint = _INSTEAD.get(name) or _INSTEAD.get(package) or hint
+    return CompileError(f"{name}() is not supported", hint)
+
+
 class Interpreter(NanChecks):
     depth = 0
 
@@ -97,14 +123,16 @@ class Interpreter(NanChecks):
             return self._call_instance(function, args, keywords)
         if records.is_record(function):
             return records.construct(self, function, args, keywords)
+        if function is super:
+            return self._super(*args)
+        if isinstance(function, type) and not is_library(function):
+            if not isinstance(function, enum.EnumMeta):
+                return objects.construct(self, function, args, keywords)
         if isinstance(function, enum.EnumMeta) and len(args) == 1 and not keywords:
             return operators.at_compile_time(self, function, *args)
         if function is None or isinstance(function, Expr | NdArray):
             self.fail(TypeError, f"'{python_type(function).__name__}' object is not callable")
-        raise CompileError(
-            f"{describe(function)}() is not supported",
-            "docs/supported.md lists what is. Call it in the caller, and pass its result.",
-        )
+        raise _unsupported(function)
 
     def _call_entry(
         self, entry: table.Entry, key: Any, args: tuple[Value, ...], keywords: dict[str, Value]
@@ -130,6 +158,9 @@ class Interpreter(NanChecks):
                     return lists.like_an_empty_list(self, result)
             return result
 
+        if key in (operator.getitem, operator.setitem) and args and isinstance(args[0], ListValue):
+            # Its items may stay of several kinds, and a copy for each would lose a change.
+            return self.for_each_kind(args[1:], functools.partial(apply, args[0]))
         return self.for_each_kind([*args, *keywords.values()], apply)
 
     def _is_returned(self) -> bool:
@@ -159,7 +190,9 @@ class Interpreter(NanChecks):
 
     def _stacked(self, node: ast.ListComp, may_be_empty: bool) -> Value:
         start, mark = len(self.nodes), self.mark()
-        rows = self.call(lists.stack_rows, self.evaluate_GeneratorExp(node), may_be_empty)
+        generator = self.evaluate_GeneratorExp(node)
+        may_be_empty = may_be_empty and not self._assume_items(generator)
+        rows = self.call(lists.stack_rows, generator, may_be_empty)
         written = body_effects(self.nodes[start:]).writes
         if any(isinstance(n, Array) and self.names.serials[n.name] < mark for n in written):
             raise CompileError(
@@ -168,6 +201,29 @@ class Interpreter(NanChecks):
             )
         return rows
 
+    def _assume_items(self, generator: Generator) -> bool:
+        """No rows make a vector, and what follows would be compiled for that rank too."""
+        clauses = generator.node.generators
+        targets = assigned_names(clause.target for clause in clauses)
+        for clause in clauses:
+            if clause.ifs or not (clause is clauses[0] or self._is_steady(clause.iter, targets)):
+                return False
+            iterable = generator.first if clause is clauses[0] else self.evaluate(clause.iter)
+            if not isinstance(iterable, NdArray | RangeValue):
+                return False
+            if not self.assume(ops.less(0, iterables.items(self, iterable).length)):
+                return False
+        return True
+
+    def _is_steady(self, node: ast.expr, targets: list[str]) -> bool:
+        """Whether a comprehension's inner iterable is the same each time, and has no effects."""
+        if isinstance(node, ast.Call) and not node.keywords:
+            steady = all(self._is_steady(part, targets) for part in (node.func, *node.args))
+            return steady and self.evaluate(node.func) is range
+        return isinstance(node, ast.Constant) or (
+            isinstance(node, ast.Name) and node.id not in targets
+        )
+
     def _call_instance(
         self, instance: Instance, args: tuple[Value, ...], keywords: dict[str, Value]
     ) -> Value:
@@ -175,6 +231,17 @@ class Interpreter(NanChecks):
             held = instance.attributes
             return self.call(held["func"], *held["args"], *args, **{**held["keywords"], **keywords})
         return self.call(self.attribute(instance, "__call__"), *args, **keywords)
+
+    def _super(self, *args: Value) -> objects.Super:
+        frame = self.frame
+        if not args and not frame.enclosing and "__class__" in frame.function.__code__.co_freevars:
+            first = [frame.variables[p.name] for p in parameters_of(frame.definition)[:1]]
+            args = self._global(frame.function, "__class__"), *first
+        if len(args) != 2 or not isinstance(args[1], Instance):
+            raise CompileError("super() is supported only directly in a method of an object")
+        if args[0] not in args[1].python_type.__mro__:
+            self.fail(TypeError, "super(type, obj): obj must be an instance or subtype of type")
+        return objects.Super(*args)
 
     def _defaults(self, function: FunctionType, name: str) -> Value:
         if is_library(function):

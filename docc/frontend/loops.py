@@ -7,6 +7,7 @@ frame, and only its expressions are evaluated in its own.
 from __future__ import annotations
 
 import ast
+import functools
 import operator
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ from docc.frontend.flow import Header
 from docc.frontend.frames import UNBOUND, Frame, Join
 from docc.frontend.liveness import assigned_names
 from docc.frontend.statements import Statements
-from docc.library import iterables
+from docc.library import iterables, objects
 from docc.library.values import Generator, GrowingList, ListValue, RangeValue, Value
 from docc.sdfg import ops
 from docc.sdfg.expr import ONE, ZERO, Const, Expr
@@ -37,6 +38,13 @@ class Walk:
     visit: Callable[[Value, Join], None]
     assigned: Sequence[str]
     live: Collection[str]
+
+
+@functools.lru_cache(maxsize=1024)
+def _pairs(node: ast.DictComp) -> ast.GeneratorExp:
+    """The same nodes in every attempt, as decisions refer to them."""
+    pair = ast.copy_location(ast.Tuple([node.key, node.value], ast.Load()), node)
+    return ast.copy_location(ast.GeneratorExp(pair, node.generators), node)
 
 
 class Loops(Statements):
@@ -92,7 +100,9 @@ class Loops(Statements):
 
     def _walk(self, iterable: Value, walk: Walk) -> None:
         def over(one: Value) -> None:
-            if isinstance(one, Generator):
+            if iterate := objects.special(self, one, "__iter__"):
+                over(self.call(iterate))
+            elif isinstance(one, Generator):
                 iterables.consume(self, one)
                 self._run_clause(one, 0, one.first, walk)
             elif (
@@ -135,6 +145,8 @@ class Loops(Statements):
         elif not self.proves(ops.less_equal(count, 0)):
             is_range = isinstance(iterable, RangeValue)
             header = self._header(walk.node.target, start, stop, step, is_range)
+            if is_range and not isinstance(iterable.step, Const):
+                self.block_counters.add(header[0])
             if few:
                 self.unrollable[header[0]] = walk.node
             outer, epoch = self.counted_loops, self.epoch
@@ -200,12 +212,14 @@ class Loops(Statements):
     def evaluate_ListComp(self, node: ast.ListComp) -> Value:
         return self.call(list, self.evaluate_GeneratorExp(node))
 
+    def evaluate_SetComp(self, node: ast.SetComp) -> Value:
+        items = ast.copy_location(ast.GeneratorExp(node.elt, node.generators), node)
+        return self.call(set, self.evaluate_GeneratorExp(items))
+
     def evaluate_DictComp(self, node: ast.DictComp) -> Value:
         if not node.value:  # {**each for each in ...}
             self.refuse(node)
-        pair = ast.copy_location(ast.Tuple([node.key, node.value], ast.Load()), node)
-        pairs = ast.copy_location(ast.GeneratorExp(pair, node.generators), node)
-        return self.call(dict, self.evaluate_GeneratorExp(pairs))
+        return self.call(dict, self.evaluate_GeneratorExp(_pairs(node)))
 
     @contextmanager
     def _in_frame(self, frame: Frame) -> Iterator[None]:

@@ -12,8 +12,10 @@ from docc.frontend.frames import UNBOUND, Closure, Variant
 from docc.library import growing
 from docc.library.conversions import promote
 from docc.library.iterables import DictView, Items
+from docc.library.objects import Super
 from docc.library.values import (
     UNSEEN,
+    Container,
     DictValue,
     Generator,
     GrowingList,
@@ -244,15 +246,15 @@ class GroupSlot(Slot):
         columns = zip(*(_members(value) or () for value in values), strict=True)
         self.slots = [maker.slot(column) for column in columns]
         model, members = values[0], [slot.value for slot in self.slots]
+        origins = [getattr(value, "origins", None) or frozenset() for value in values]
+        known = frozenset().union(*origins) if all(origins) else frozenset()
         if isinstance(model, ListValue):
-            origins = [value.origins or frozenset() for value in values]
-            known = frozenset().union(*origins) if all(origins) else frozenset()
             self.value = ListValue(members, origins=known)
         elif isinstance(model, Instance):
             attributes = dict(zip(model.attributes, members, strict=True))
-            self.value = Instance(model.python_type, attributes, is_local=True)
+            self.value = Instance(model.python_type, attributes, is_local=True, origins=known)
         elif isinstance(model, dict):
-            self.value = DictValue(zip(model, members, strict=True))
+            self.value = DictValue(zip(model, members, strict=True), known)
         else:
             self.value = tuple(members) if type(model) is tuple else type(model)(*members)
 
@@ -263,7 +265,7 @@ class GroupSlot(Slot):
         )
 
     def fill(self, value: Value, moves: Moves) -> None:
-        if isinstance(value, ListValue | Instance | DictValue):
+        if isinstance(value, Container):
             value.epoch = None
         for slot, member in zip(self.slots, _members(value) or (), strict=True):
             slot.fill(member, moves)
@@ -420,9 +422,11 @@ class SlotMaker:
             return value.serial < self.mark
         if isinstance(value, GrowingList):
             return serials[value.length.name] < self.mark
+        if isinstance(value, Container) and value.serial is not None:
+            return value.serial < self.mark or not self.repeats
         if isinstance(value, Text | DictView):
             return self.in_scope(value.args if isinstance(value, Text) else value.source)
-        if isinstance(value, Method):
+        if isinstance(value, Method | Super):
             return self.in_scope(value.receiver)
         members = list(value.values()) if isinstance(value, dict) else _members(value)
         return not isinstance(value, Items) and all(map(self.in_scope, members or ()))
@@ -458,6 +462,8 @@ def _counts(value: Expr) -> bool:
 
 
 def _members(value: Value) -> Sequence[Value] | None:
+    if isinstance(value, Container) and value.serial is not None:
+        return None  # It stays itself.
     if isinstance(value, RangeValue | slice):
         return value.start, value.stop, value.step
     if isinstance(value, ListValue):
@@ -476,7 +482,8 @@ def _kind(value: Value) -> object:
     if isinstance(value, NdArray):
         return value.type, value.rank
     if (members := _members(value)) is not None:
-        return python_type(value), tuple(value) if isinstance(value, dict) else len(members)
+        keyed = value.attributes if isinstance(value, Instance) else value
+        return python_type(value), tuple(keyed) if isinstance(keyed, dict) else len(members)
     if isinstance(value, GrowingList):
         return GrowingList
     return (type(value), value) if isinstance(value, str) or value is UNBOUND else id(value)

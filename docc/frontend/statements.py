@@ -21,10 +21,11 @@ from docc.frontend.builder import Unreachable
 from docc.frontend.expressions import Expressions, operator_for
 from docc.frontend.frames import UNBOUND
 from docc.frontend.notes import Typed, type_text
-from docc.library import attributes, boundary, host, iterables
+from docc.library import attributes, boundary, host, iterables, objects
+from docc.library.context import each
 from docc.library.conversions import literal
 from docc.library.table import method
-from docc.library.values import Generator, ListValue, NdArray, Text, Value, python_type
+from docc.library.values import ListValue, NdArray, Text, Value, python_type
 from docc.options import Options
 from docc.runtime.signature import is_library
 from docc.sdfg import ops
@@ -110,8 +111,11 @@ class Statements(Expressions):
         for target in node.targets:
             if isinstance(target, ast.Subscript) and not isinstance(target.slice, ast.Slice):
                 container = self.evaluate(target.value)
-                if python_type(container) is list:
-                    self.call(method("pop", list), container, self.evaluate(target.slice))
+                if (kind := python_type(container)) in (list, dict):
+                    self.call(method("pop", kind), container, self.evaluate(target.slice))
+                    continue
+                if delete := objects.special(self, container, "__delitem__"):
+                    self.call(delete, self.evaluate(target.slice))
                     continue
             if not isinstance(target, ast.Name):
                 self.refuse(node)
@@ -157,7 +161,7 @@ class Statements(Expressions):
 
     def _unpack(self, targets: Sequence[ast.expr], value: Value) -> tuple[Value, ...]:
         stars = [place for place, target in enumerate(targets) if isinstance(target, ast.Starred)]
-        if isinstance(value, Generator):
+        if objects.is_lazy(self, value):
             value = self.call(list, value)
         if not stars:
             items = iterables.items(self, value)
@@ -219,7 +223,7 @@ class Statements(Expressions):
                     if message.function is callbacks.formatted and _is_c_string(message.args[0])
                     else ("{}", message)
                 )
-                self.fail(exception, template, *(boundary.to_item(self, part) for part in parts))
+                self.fail(exception, template, *each(self, boundary.to_item, parts))
             if _is_c_string(message) and message:
                 self.fail(exception, literal(message))
             if values:

@@ -1,12 +1,11 @@
 """Assignment to attributes."""
 
-import dataclasses
 import operator
 from collections.abc import Sequence
 
 from docc import callbacks
 from docc.errors import CompileError
-from docc.library import host, lists, repeating, shapes
+from docc.library import host, lists, objects, repeating, shapes
 from docc.library.context import Context
 from docc.library.table import attribute
 from docc.library.values import Instance, NdArray, Value, python_type
@@ -32,22 +31,13 @@ def assign(b: Context, owner: Value, name: str, value: Value, arguments: Sequenc
         or (isinstance(owner, NdArray) and (name in _READ_ONLY or not hasattr(kind, name)))
     ):
         b.fail(AttributeError, f"cannot set the attribute '{name}' of a '{kind.__name__}'")
-    elif getattr(getattr(kind, "__dataclass_params__", None), "frozen", False):
-        b.fail(dataclasses.FrozenInstanceError, f"cannot assign to field '{name}'")
-    elif not (isinstance(owner, Instance) and _set_field(b, owner, name, value)):
+    elif not (isinstance(owner, Instance) and objects.set_field(b, owner, name, value)):
         raise CompileError(
-            f"assigning to the attribute {name!r} is not supported here",
-            "Return the value, or write into an array that the object holds.",
+            f"assigning to the attribute {name!r} is not supported here: the object comes from "
+            "outside the function or from an earlier iteration, or its class has a setter",
+            "Make the object in the function, before the loop; or write into an array that it "
+            "holds, as in `self.x[...] = value`.",
         )
-
-
-def _set_field(b: Context, owner: Instance, name: str, value: Value) -> bool:
-    kind: Value = owner.python_type
-    if kind.__setattr__ is not object.__setattr__ or isinstance(getattr(kind, name, 0), property):
-        return False
-    if name in owner.attributes and owner.epoch is b.epoch:
-        owner.attributes[name] = value
-    return name in owner.attributes and owner.attributes[name] is value
 
 
 def _set_shape(b: Context, array: NdArray, requested: Value, arguments: Sequence[NdArray]) -> None:

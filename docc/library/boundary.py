@@ -4,10 +4,12 @@ from collections.abc import Callable
 
 from docc import callbacks, literals
 from docc.errors import CompileError
-from docc.library import arrays, growing
-from docc.library.context import Context
+from docc.library import arrays, growing, objects
+from docc.library.context import Context, each
 from docc.library.conversions import in_64_bits
+from docc.library.table import lookup, method
 from docc.library.values import (
+    Form,
     GrowingList,
     Instance,
     ListValue,
@@ -37,7 +39,7 @@ def to_item(b: Context, value: Value) -> Item:
     if isinstance(value, NdArray):
         return view_of(b, value)
     if isinstance(value, ListValue):
-        return Pack("list", tuple(to_item(b, item) for item in value.items))
+        return Pack("list", tuple(each(b, to_item, value.items)))
     if isinstance(value, GrowingList):
         count, type_ = growing.length(b, value), value.item_type
         if not type_.columns:
@@ -47,13 +49,19 @@ def to_item(b: Context, value: Value) -> Item:
         if value.elements:
             [flat] = growing.views(value.elements, growing.length(b, value.elements))
             return _made_by(b, callbacks.list_of_arrays, flat, *columns)
-        return _made_by(b, callbacks.list_of, strong, type_.form, *columns)
+        return _made_by(b, callbacks.list_of, strong, _spelt_out(type_.form), *columns)
     if isinstance(value, Text):
         return _made_by(b, value.function, *value.args)
+    if isinstance(value, Instance) and lookup(method("__iter__", value.python_type)):
+        if not (parts := objects.special(b, value, "__reduce__")):
+            raise CompileError(
+                f"{describe(value)} cannot leave compiled code", "Make a list of it."
+            )
+        return _made_by(b, *b.call(parts))
     if isinstance(value, Instance) and value.is_local:
         return _made_by(b, callbacks.record, value.python_type, value.attributes)
     if type(value) is tuple:
-        return Pack("tuple", tuple(to_item(b, item) for item in value))
+        return Pack("tuple", tuple(each(b, to_item, value)))
     if isinstance(value, tuple):
         return _made_by(b, type(value), *value)
     if isinstance(value, slice | RangeValue):
@@ -72,5 +80,9 @@ def to_item(b: Context, value: Value) -> Item:
     return Literal(text)
 
 
+def _spelt_out(form: Form | None) -> Value:
+    return form and (form.python_type, lift(form.keys), tuple(map(_spelt_out, form.members)))
+
+
 def _made_by(b: Context, factory: Callable[..., object], *args: Value) -> Pack:
-    return Pack("call", tuple(to_item(b, item) for item in (factory, *args)))
+    return Pack("call", tuple(each(b, to_item, (factory, *args))))

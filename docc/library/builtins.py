@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 
 from docc import callbacks
-from docc.library import numbers, operators
+from docc.library import hashing, numbers, operators
 from docc.library.context import Context
 from docc.library.conversions import as_int, convert_for_store, literal, truncate
 from docc.library.creation import as_array
 from docc.library.table import method, primitive
-from docc.library.values import NdArray, Value, items_of, lift, python_type
+from docc.library.values import HashedDict, NdArray, Value, items_of, lift, python_type
 from docc.sdfg import ops
 from docc.sdfg.expr import ZERO, Expr, const
 from docc.sdfg.types import FLOAT, INT, TYPES, ScalarType
@@ -73,6 +73,7 @@ def _extreme(
     if others and defaults:
         b.fail(TypeError, "Cannot specify a default with multiple positional arguments")
     iterable = (first, *others) if others else first
+    iterable = hashing.in_any_order(b, iterable) if key is None else iterable
     if isinstance(iterable, NdArray) and key is None and not defaults:
         return b.call(_extreme_of_items, first, lift(beats == "less"))
     candidates = items_of(iterable)
@@ -158,7 +159,7 @@ def isinstance_function(b: Context, value: Value, classes: Value, /) -> Expr:
 
 @primitive(type, samples=["type(s) is float"])
 def type_function(b: Context, value: Value, /) -> type:
-    return python_type(value)
+    return dict if python_type(value) is HashedDict else python_type(value)
 
 
 @primitive(np.dtype, samples=["np.dtype('f4')"])

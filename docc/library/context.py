@@ -1,15 +1,17 @@
 """What a library function may ask of the frontend."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn, Protocol, TypeVar
 
 from docc.errors import Position
-from docc.library.values import GrowingList, ItemType, ListValue, Value
+from docc.library.values import Container, GrowingList, ItemType, ListValue, Value
 from docc.sdfg.expr import Expr, Var
 from docc.sdfg.names import TEMPORARY, Namer
 from docc.sdfg.nodes import Axis, Item, Node
 from docc.sdfg.types import Array
+
+T = TypeVar("T")
 
 
 class Context(Protocol):
@@ -25,6 +27,12 @@ class Context(Protocol):
     lengths: dict[Var, GrowingList]
     #: The arrays that stand for an item of a growing list, from where their key is assigned.
     listed: dict[Var, Array]
+    #: The indices of the loops over a range whose step is known only at run time.
+    block_counters: set[Var]
+    #: Whether this is compiled for the case that a value of several kinds is None.
+    supposes_none: bool
+    #: The value of each capture of the signature, by the id of its holder and its name.
+    captures: dict[tuple[int, str], Value]
 
     def emit(self, node: Node) -> None:
         """Append a node to the program, at the current source position."""
@@ -62,6 +70,9 @@ class Context(Protocol):
     def is_negative(self, value: Expr) -> bool | None:
         """The sign of an int, specialising on it for an argument; None where it is computed."""
 
+    def within(self, step: object) -> AbstractContextManager[None]:
+        """A site of its own, for one of several things that one expression makes."""
+
     def inside(self, axes: Sequence[Axis]) -> AbstractContextManager[None]:
         """A scope in which the indices of the axes are known to be in range."""
 
@@ -73,6 +84,21 @@ class Context(Protocol):
     def call(self, function: Value, /, *args: Value, **keywords: Value) -> Value:
         """Call anything that compiled code can call. Python numbers are accepted as values."""
 
+    def decide(self, what: str, origins: Iterable[object]) -> None:
+        """Start again, with this decided for the sites; return if it is already."""
+
+    def is_decided(self, what: str) -> bool:
+        """Whether an earlier attempt decided this for the current site."""
+
+    def note_made(self, container: Container, followed: bool = False) -> None:
+        """Record that it is made here, and whether its members are sure to be assigned in loops."""
+
+    def growing_list(self, type: ItemType) -> GrowingList:
+        """An empty list of run-time length, whose items have at least this type."""
+
+    def may_assign_in(self, container: Container) -> bool:
+        """Whether its members can be assigned here. Starts again if that makes it so."""
+
     def make_changeable(self, target: ListValue, added: Sequence[Value]) -> NoReturn:
         """Start again in a way that lets a list take these items here, or refuse."""
 
@@ -81,3 +107,12 @@ class Context(Protocol):
 
     def sequence(self, value: Value) -> list[Value]:
         """The items of an iterable whose length is known at compile time."""
+
+
+def each(b: Context, function: Callable[[Context, Value], T], values: Iterable[Value]) -> list[T]:
+    """Apply a function that may make lists. Those made at one site would share an item type."""
+    results = []
+    for place, value in enumerate(values):
+        with b.within(place):
+            results.append(function(b, value))
+    return results

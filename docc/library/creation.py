@@ -92,6 +92,8 @@ def as_array(b: Context, value: Value, type: ScalarType | None = None) -> NdArra
         if type in (None, value.type):
             return value
         return arrays.copy(b, value, as_order(b, "K", value.rank, value), type)
+    if value is None and b.supposes_none:  # It is most likely an array by the time it gets here.
+        b.fail(CompileError, "None cannot be used as an array; test for it with `is None`")
     if items_of(value) is None and not isinstance(value, Expr):
         raise CompileError(
             f"{describe(value)} cannot be used as an array",

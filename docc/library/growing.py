@@ -1,11 +1,12 @@
 """Lists whose length changes at run time: a buffer for each column, and a length.
 
-An item is a number, a flat tuple or list of numbers, or an array. Arrays are copied in and out,
+An item is a number, a record of numbers, or an array. Arrays are copied in and out,
 and `docc.frontend.listed_arrays` refuses the programs that could tell. The variables of such a list
 are assigned again and again, so every operation first copies what it needs from them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,11 @@ from docc.library import arrays
 from docc.library.context import Context
 from docc.library.conversions import convert, promote
 from docc.library.values import (
+    Container,
+    DictValue,
+    Form,
     GrowingList,
+    Instance,
     ItemType,
     ListValue,
     NdArray,
@@ -40,8 +45,8 @@ class UnsuitableItemError(CompileError):
     def __init__(self, what: str) -> None:
         super().__init__(
             f"a list whose length depends on run-time values cannot hold {what}",
-            "It can hold numbers, tuples or lists of numbers of one length, "
-            "or arrays of one dtype and rank. Fill an array instead.",
+            "It can hold numbers; tuples, lists, dicts or objects of numbers that have one layout "
+            "and stay unchanged; or arrays of one dtype and rank. Use an array, or several lists.",
         )
 
 
@@ -52,19 +57,53 @@ def shared_list_error() -> CompileError:
     )
 
 
-def _parts(item: Value) -> Sequence[Value]:
-    return item if type(item) is tuple else (item,)
+def _members(item: Value) -> dict[Any, Value]:
+    """Those of a record that a copy can stand for."""
+    if getattr(item, "serial", None) is not None:
+        return {}
+    if isinstance(item, Instance):
+        return item.attributes if item.is_local else {}
+    return item if isinstance(item, DictValue) else dict(enumerate(items_of(item) or ()))
+
+
+def _nested(item: Value) -> list[Value]:
+    """An item and all that is in it."""
+    return [item, *(part for member in _members(item).values() for part in _nested(member))]
+
+
+def _leaves(item: Value) -> list[Value]:
+    return [part for part in _nested(item) if not _members(part)]
+
+
+def _is_made_of_numbers(item: Value) -> bool:
+    return all(isinstance(leaf, Expr) and leaf.type is not HANDLE for leaf in _leaves(item))
 
 
 def can_hold(item: Value) -> bool:
-    parts = _parts(item)
-    return bool(parts) and all(isinstance(p, Expr) and p.type is not HANDLE for p in parts)
+    return _is_made_of_numbers(item) and not any(isinstance(p, Container) for p in _nested(item))
+
+
+def _form_of(item: Value) -> Form | None:
+    if members := _members(item):
+        return Form(python_type(item), tuple(members), tuple(map(_form_of, members.values())))
+    return None
+
+
+def _assembled(form: Form | None, leaves: Iterator[Expr]) -> Value:
+    if form is None:
+        return next(leaves)
+    kind, members = form.python_type, [_assembled(member, leaves) for member in form.members]
+    if kind is list:
+        return ListValue(members, origins=frozenset())
+    if issubclass(kind, tuple):
+        return tuple.__new__(kind, members)
+    named = dict(zip(form.keys, members, strict=True))
+    return DictValue(named) if kind is dict else Instance(kind, named, is_local=True)
 
 
 def can_copy(item: Value) -> bool:
     """Whether it is a mutable item that can be held for as long as nothing changes it."""
-    is_row = isinstance(item, ListValue) and can_hold(tuple(item.items))
-    return is_row or isinstance(item, NdArray)
+    return isinstance(item, NdArray) or (_is_made_of_numbers(item) and not can_hold(item))
 
 
 def type_of(item: Value) -> ItemType:
@@ -72,9 +111,7 @@ def type_of(item: Value) -> ItemType:
         return ItemType((INT,) * (1 + item.rank), np.ndarray, item.type)
     if not (can_hold(item) or can_copy(item)):
         raise UnsuitableItemError(describe(item))
-    if isinstance(item, Expr):
-        return ItemType((item.type,))
-    return ItemType(tuple(part.type for part in items_of(item) or ()), python_type(item))
+    return ItemType(tuple(leaf.type for leaf in _leaves(item)), _form_of(item))
 
 
 def joined(one: ItemType, other: ItemType) -> ItemType:
@@ -190,9 +227,7 @@ def load(b: Context, target: GrowingList, position: Expr) -> Value:
         b.define(ops.cast(Load(column, [position]), type))
         for column, type in zip(target.columns, target.item_type.columns, strict=True)
     ]
-    if target.item_type.form is list:
-        return ListValue(list(parts), origins=frozenset())
-    return tuple(parts) if target.item_type.form else parts[0]
+    return _assembled(target.item_type.form, iter(parts))
 
 
 def store(b: Context, target: GrowingList, position: Expr, item: Value) -> None:
@@ -215,10 +250,10 @@ def _store(
             start = _reserve(b, target.elements, product(item.shape))
         arrays.fill(b, _window(target.elements, start, item.shape), _mark_as_listed(b, item).at)
         item = (start, *item.shape)
-    elif isinstance(item, ListValue):
-        item.epoch = None  # The copy would not see a change.
-        item = tuple(item.items)
-    for column, part in zip(target.columns, _parts(item), strict=True):
+    for part in _nested(item):
+        if isinstance(part, Container):
+            part.epoch = None  # The copy would not see a change.
+    for column, part in zip(target.columns, _leaves(item), strict=True):
         b.emit(Assign(Load(column, [position]), convert(b, part, column.type)))
 
 
@@ -252,6 +287,12 @@ def to_array(b: Context, source: GrowingList) -> NdArray:
         return stacked
     if not source.item_type.form:
         return arrays.copy(b, columns[0])
+    form = source.item_type.form
+    if any(form.members) or not issubclass(form.python_type, tuple | list):
+        raise CompileError(
+            "a list of run-time length makes an array only of numbers, flat rows or arrays",
+            "Take the numbers out of its items with a comprehension.",
+        )
     result = arrays.allocate(b, (count, const(len(columns))), promote(*(c.type for c in columns)))
     for place, column in enumerate(columns):
         part = result.view(shape=(count,), origin=(ZERO, const(place)), steps=result.steps[:1])

@@ -8,7 +8,7 @@ from docc import literals
 from docc.host_plans import IGNORED, Expected, Plan
 from docc.library import arrays
 from docc.library.boundary import to_item
-from docc.library.context import Context
+from docc.library.context import Context, each
 from docc.library.values import NdArray, Shape, Storage, Value
 from docc.sdfg import ops
 from docc.sdfg.expr import TRUE, Expr, Var
@@ -69,7 +69,7 @@ def call_with_outcomes(
     b.emit(
         Call(
             Plan(name, list(keywords), expected, has_shapes).text(),
-            tuple(to_item(b, value) for value in given),
+            tuple(each(b, to_item, given)),
             tuple(received for received, _ in pairs),
             tuple(array.storage.array for array in mutates),
             any(isinstance(r, ArrayResult) and r.base is not None for r in results),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from docc.errors import CompileError
-from docc.library import growing, indexing
+from docc.library import growing, indexing, objects
 from docc.library.context import Context
 from docc.library.conversions import as_int, checked_int, in_64_bits
 from docc.library.table import lookup, method, primitive
@@ -86,6 +86,13 @@ def length_of_range(b: Context, values: RangeValue) -> Expr:
     return b.compact(b.simplify(ops.maximum(length, 0)))
 
 
+def _entry(b: Context, view: DictView, keys: list[Value], at: Expr) -> Value:
+    """A loop sees the values that its earlier iterations assign."""
+    if list(view.source) != keys:
+        b.fail(RuntimeError, "dictionary changed size during iteration")
+    return lift(list(getattr(view.source, view.part)())[b.constant(at, "a position")])
+
+
 def items(b: Context, value: Value, consumes: bool = True) -> Items:
     if isinstance(value, Items):
         value.require_current()
@@ -96,7 +103,11 @@ def items(b: Context, value: Value, consumes: bool = True) -> Items:
         load = partial(growing.load, b, value)
         return Items(growing.length(b, value), load, watched=((value, value.resizes),))
     if isinstance(value, DictView):
-        value = tuple(map(lift, getattr(value.source, value.part)()))
+        return Items(const(len(value.source)), partial(_entry, b, value, list(value.source)), True)
+    if objects.is_lazy(b, value):
+        raise CompileError(
+            f"{describe(value)} can only be looped over directly", "Turn it into a list first."
+        )
     if isinstance(value, RangeValue):
         return Items(length_of_range(b, value), lambda at: value.start + at * value.step)
     if isinstance(value, NdArray):
@@ -140,6 +151,10 @@ def prange_function(b: Context, *bounds: Value) -> RangeValue:
 
 @primitive(len, samples=["len(m)", "len(m.shape)"])
 def length(b: Context, value: Value, /) -> Expr:
+    if function := objects.special(b, value, "__len__"):
+        count = as_int(b, b.call(function))
+        b.check(ops.less_equal(0, count), ValueError, "__len__() should return >= 0")
+        return count
     if entry := lookup(method("__len__", python_type(value))):
         size: Expr = entry.apply(b, "len", (value,), {})
         return size
@@ -150,8 +165,20 @@ def length(b: Context, value: Value, /) -> Expr:
     return b.simplify(items(b, value).length)
 
 
-@primitive(enumerate, samples=["tuple(enumerate((s, n), 1))"])
-def enumerate_function(b: Context, iterable: Value, start: Value = ZERO) -> Items:
+def _advance(counter: Value) -> Value:
+    counter[0] += 1
+    return counter[0] - 1
+
+
+def _numbered(iterable: Value, start: Value) -> Value:
+    counter = {0: start}
+    return ((_advance(counter), item) for item in iterable)
+
+
+@primitive(enumerate, samples=["tuple(enumerate((s, n), 1))", "list(enumerate(v for v in k if v))"])
+def enumerate_function(b: Context, iterable: Value, start: Value = ZERO) -> Value:
+    if objects.is_lazy(b, iterable):
+        return b.call(_numbered, iterable, as_int(b, start))
     inner, first = items(b, iterable), as_int(b, start)
     return _iterator(
         b, inner.length, lambda at: (checked_int(b, "add", [first, at]), inner.item(at)), [inner]

@@ -1,23 +1,22 @@
-"""Lists, dicts, and the built-ins that consume an iterable.
+"""Lists, and the built-ins that consume an iterable.
 
 A list starts as a `ListValue`, whose items are known one by one. Where it is changed in a way
 that cannot be followed at compile time, the function is parsed again with a `GrowingList`.
 """
 
 import operator
-from functools import partial
+from collections import deque
 
 import numpy as np
 
 from docc import callbacks
 from docc.errors import CompileError
-from docc.library import growing, host, iterables
-from docc.library.context import Context
+from docc.library import growing, hashing, host, iterables, objects
+from docc.library.context import Context, each
 from docc.library.conversions import as_int
 from docc.library.slicing import checked_index, resolve_slice
 from docc.library.table import Entry, composite, method, primitive, register
 from docc.library.values import (
-    DictValue,
     Generator,
     GrowingList,
     ListValue,
@@ -25,6 +24,7 @@ from docc.library.values import (
     RangeValue,
     Value,
     items_of,
+    python_type,
 )
 from docc.sdfg import ops
 from docc.sdfg.expr import ONE, ZERO, Const, Expr
@@ -52,7 +52,7 @@ def _position(b: Context, target: AnyList, index: Value, message: str) -> Expr:
 
 def _known_items(b: Context, iterable: Value) -> list[Value] | None:
     """The items, where they are few or cannot be walked by a loop."""
-    if isinstance(iterable, Generator | GrowingList):
+    if isinstance(iterable, GrowingList) or objects.is_lazy(b, iterable):
         return None
     walk = iterables.items(b, iterable, consumes=False)
     few = isinstance(walk.length, Const) and walk.length.value <= _FEW
@@ -196,7 +196,11 @@ def write(b: Context, target: AnyList, index: Value, item: Value) -> None:
         if all(map(growing.can_copy, [*target.items, item])):
             b.make_changeable(target, (item,))
         raise
-    _editable(b, target, item)[place] = item
+    # Numbers are as well off in a growing list, which any index can reach.
+    if all(map(growing.can_hold, [*target.items, item])) or not b.may_assign_in(target):
+        if target.serial is None:
+            _editable(b, target, item)
+    target.items[place] = item
 
 
 def _repeat(items: Value, count: Value) -> Value:
@@ -252,7 +256,7 @@ def _keys_of(items: Value, key: Value) -> Value:
 def sorted_function(
     b: Context, iterable: Value, /, *, key: Value = None, reverse: Value = False
 ) -> Value:
-    items = b.call(list, iterable)
+    items = b.call(list, hashing.in_any_order(b, iterable) if key is None else iterable)
     keys, count = b.call(_keys_of, items, key), b.call(len, items)
     wanted = host.ArrayResult(INT64, (count,))
     [order] = host.call(b, callbacks.sorting_order, [keys, b.call(bool, reverse)], {}, [wanted])
@@ -390,13 +394,15 @@ def as_operand(b: Context, value: Value) -> Value:
     """A value for NumPy, with each list of run-time length, and each such range, as an array."""
     if isinstance(value, GrowingList):
         return growing.to_array(b, value)
+    if python_type(value) is deque:
+        return as_operand(b, b.call(list, value))
     if isinstance(value, RangeValue):
         if items := _known_items(b, value):
             return ListValue(items)
         return b.call(np.arange, value.start, value.stop, value.step)
     if type(value) is tuple or isinstance(value, ListValue):
         old = items_of(value) or ()
-        new = [as_operand(b, item) for item in old]
+        new = each(b, as_operand, old)
         if any(map(operator.is_not, old, new)):
             return tuple(new) if isinstance(value, tuple) else ListValue(new)
     return value
@@ -405,52 +411,3 @@ def as_operand(b: Context, value: Value) -> Value:
 def like_an_empty_list(b: Context, array: NdArray) -> Value:
     """NumPy makes a float64 vector of an empty list, whatever the list might have held."""
     return b.branch(ops.equal(array.shape[0], 0), lambda: b.call(np.empty, 0), lambda: array)
-
-
-def dict_key(b: Context, key: Value) -> Value:
-    found = b.constant(key, "a key")
-    if isinstance(found, list | dict):
-        b.fail(TypeError, "unhashable type")
-    return found
-
-
-@primitive(dict, method("copy", dict), samples=["dict(a=s, b=n)['b']", "dict([(1, s)])[1]"])
-def dict_function(b: Context, source: Value = (), /, **keywords: Value) -> DictValue:
-    made = DictValue()
-    made.epoch = b.epoch
-    if isinstance(source, dict):
-        made.update(source)
-    else:
-        for pair in map(b.sequence, b.sequence(source)):
-            if len(pair) != 2:
-                b.fail(ValueError, "each item of a dict needs a key and a value")
-            made[dict_key(b, pair[0])] = pair[1]
-    made.update(keywords)
-    return made
-
-
-def write_dict(b: Context, target: Value, key: Value, value: Value) -> None:
-    name = dict_key(b, key)
-    if name in target and target[name] is value:  # `table[key] += 1` on an array
-        return
-    if getattr(target, "epoch", None) is not b.epoch:
-        raise CompileError(
-            "this dict cannot be changed here",
-            "Change a dict outside loops and branches, in the function that made it.",
-        )
-    target[name] = value
-
-
-@primitive(method("get", dict), samples=["{'a': s}.get('b', n)"])
-def get(b: Context, source: Value, key: Value, default: Value = None, /) -> Value:
-    return source.get(dict_key(b, key), default)
-
-
-def _dict_view(name: str, b: Context, source: Value, /) -> Value:
-    return iterables.DictView(source, name)
-
-
-for _name in ("keys", "values", "items"):
-    primitive(method(_name, dict), samples=[f"tuple({{'a': s, 2: n}}.{_name}())"])(
-        partial(_dict_view, _name)
-    )

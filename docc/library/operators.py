@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from docc.errors import CompileError
-from docc.library import indexing, iterables, lists, numbers
-from docc.library.context import Context
+from docc.library import dicts, indexing, iterables, lists, numbers, objects
+from docc.library.context import Context, each
 from docc.library.conversions import as_int, literal
 from docc.library.slicing import checked_index
 from docc.library.table import lookup, method, primitive
@@ -43,6 +43,8 @@ def apply(name: str, b: Context, *operands: Value) -> Value:
     """An operator, by the name of its ufunc."""
     operands = tuple(map(_plain, operands))
     first, last = operands[0], operands[-1]
+    if Instance in map(type, operands):
+        return _on_objects(name, b, operands)
     if isinstance(first, Expr) and isinstance(last, Expr) and all(map(_is_numeric, operands)):
         if (first.type, last.type) == (COMPLEX, FLOAT64):  # complex takes it as the float it is
             operands = first, ops.cast(last, FLOAT)
@@ -78,11 +80,27 @@ def apply(name: str, b: Context, *operands: Value) -> Value:
     return at_compile_time(b, numbers.OPERATORS[name], *operands)
 
 
+def _on_objects(
+    name: str, b: Context, operands: tuple[Value, ...], in_place: bool = False
+) -> Value:
+    result = objects.apply(b, name, operands, in_place)
+    if result is not NotImplemented:
+        return result
+    kinds = [python_type(operand) for operand in operands]
+    if name in ("equal", "not_equal") and any(isinstance(operand, Expr) for operand in operands):
+        if not any(objects.special(b, v, n) for v in operands for n in ("__eq__", "__ne__")):
+            return const(name == "not_equal")
+    raise CompileError(
+        f"the operator `{name}` is not supported for {' and '.join(k.__name__ for k in kinds)}",
+        "Use the attributes, or put the object first and give its class the special method.",
+    )
+
+
 def text(b: Context, function: Value, *args: Value) -> Value:
     """The string that a function makes of some values: now, if they are all constants."""
     if all(map(_is_constant, args)):
         return at_compile_time(b, function, *args)
-    return Text(function, tuple(_snapshot(b, arg) for arg in args))
+    return Text(function, tuple(each(b, _snapshot, args)))
 
 
 def _is_constant(value: Value) -> bool:
@@ -97,8 +115,12 @@ def _snapshot(b: Context, value: Value) -> Value:
         return b.call(np.copy, value)
     if isinstance(value, GrowingList):
         return b.call(list, value)
+    if isinstance(value, dict):
+        return dict(zip(value, each(b, _snapshot, value.values()), strict=True))
+    if isinstance(value, Instance) and value.is_local:
+        return Instance(value.python_type, _snapshot(b, value.attributes), is_local=True)
     if type(value) in (tuple, ListValue):
-        return _like(b, value, [_snapshot(b, item) for item in items_of(value) or ()])
+        return _like(b, value, each(b, _snapshot, items_of(value) or ()))
     return value
 
 
@@ -157,6 +179,8 @@ def _compare_sequences(name: str, b: Context, ours: list[Value], theirs: list[Va
 def apply_in_place(name: str, b: Context, target: Value, value: Value) -> Value:
     if isinstance(target, NdArray):
         return b.call(getattr(np, name), target, _plain(value), out=target)
+    if isinstance(target, Instance):
+        return _on_objects(name, b, (target, value), in_place=True)
     if isinstance(target, lists.AnyList):
         lists.apply_in_place(b, name, target, value)
         return target
@@ -176,6 +200,8 @@ def truth(b: Context, value: Value = ZERO) -> Expr:
         return const(True) if value.type is HANDLE else ops.truth(value)
     if isinstance(value, RangeValue | lists.AnyList | tuple | dict | iterables.DictView):
         return ops.truth(b.call(len, value))
+    if function := objects.special(b, value, "__bool__") or objects.special(b, value, "__len__"):
+        return ops.truth(b.call(bool, b.call(function)))
     if isinstance(value, Text) or (
         isinstance(value, Instance)
         and any(hasattr(value.python_type, n) for n in ("__bool__", "__len__"))
@@ -198,11 +224,15 @@ def _is_among(item: Value, members: Value) -> Value:
 def contains(b: Context, container: Value, item: Value) -> Value:
     if isinstance(container, NdArray):
         return truth(b, b.call(np.any, apply("equal", b, container, item)))
-    if isinstance(container, str | dict):
+    if function := objects.special(b, container, "__contains__"):
+        return b.call(bool, b.call(function, item))
+    if isinstance(container, dict):
+        return dicts.contains(b, container, item)
+    if isinstance(container, str):
         return const(b.constant(item, "a key") in container)
     if isinstance(container, RangeValue) and isinstance(item, Expr) and item.type.is_integer:
         return b.call(_in_range, as_int(b, item), container)
-    if isinstance(container, GrowingList | Generator | RangeValue | iterables.Items):
+    if isinstance(container, GrowingList | Generator | RangeValue | iterables.Items | Instance):
         return b.call(_is_among, item, container)
     return ops.any_of(truth(b, apply("equal", b, item, member)) for member in b.sequence(container))
 
@@ -229,6 +259,8 @@ def identical(b: Context, left: Value, right: Value) -> Expr:
     samples=["m[1, ::-2]", "m[m > 0]", "m[:, k % 5]", "(1, 2.5)[1]", "m.shape[n % 2]"],
 )
 def getitem(b: Context, container: Value, index: Value) -> Value:
+    if function := objects.special(b, container, "__getitem__"):
+        return b.call(function, index)
     index = _plain(index)
     if isinstance(container, NdArray):
         return indexing.read(b, container, lists.as_operand(b, index))
@@ -244,12 +276,12 @@ def getitem(b: Context, container: Value, index: Value) -> Value:
         if isinstance(index, slice):
             return _like(b, container, list(items[b.constant(index, "a slice of a tuple or list")]))
         message = f"{python_type(container).__name__} index out of range"
+        if not items:
+            as_int(b, index)
+            b.fail(IndexError, message)
         return _pick(b, list(items), checked_index(b, as_int(b, index), const(len(items)), message))
     if isinstance(container, dict):
-        key = b.constant(index, "a key")
-        if key not in container:
-            b.fail(KeyError, literal(str(key)))
-        return container[key]
+        return dicts.read(b, container, index)
     if isinstance(container, Expr) or container is None:
         b.fail(TypeError, f"'{python_type(container).__name__}' object is not subscriptable")
     if not isinstance(container, str | enum.EnumMeta):
@@ -276,8 +308,10 @@ def setitem(b: Context, container: Value, index: Value, value: Value) -> None:
         indexing.write(b, container, *lists.as_operand(b, (_plain(index), _plain(value))))
     elif isinstance(container, lists.AnyList) and not isinstance(index, slice):
         lists.write(b, container, _plain(index), value)
+    elif function := objects.special(b, container, "__setitem__"):
+        b.call(function, index, value)
     elif isinstance(container, dict):
-        lists.write_dict(b, container, index, value)
+        dicts.write(b, container, index, value)
     elif isinstance(container, Expr | tuple | str) or container is None:
         name = python_type(container).__name__
         b.fail(TypeError, f"'{name}' object does not support item assignment")

@@ -2,16 +2,18 @@
 
 import dataclasses
 import enum
+import inspect
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from docc.errors import CompileError
+from docc.library import objects
 from docc.library.context import Context
 from docc.library.conversions import literal
 from docc.library.table import Entry
-from docc.library.values import Instance, Value, lift
+from docc.library.values import Value, lift
 
 
 def is_record(kind: Any) -> bool:
@@ -26,11 +28,14 @@ def _is_generated(function: Any) -> bool:
 
 def construct(b: Context, kind: Any, args: tuple[Value, ...], keywords: dict[str, Value]) -> Value:
     is_tuple = issubclass(kind, tuple)
+    if not is_tuple and not _is_generated(kind.__init__):
+        return objects.construct(b, kind, args, keywords)
     fields = () if is_tuple else dataclasses.fields(kind)
     if (
         not _is_generated(kind.__new__ if is_tuple else kind.__init__)
-        or hasattr(kind, "__post_init__")
-        or not all(f.init and f.default_factory is dataclasses.MISSING for f in fields)
+        or len(getattr(kind, "__dataclass_fields__", ())) > len(fields) + _class_variables(kind)
+        or not all(f.default_factory in (dataclasses.MISSING, list, dict) for f in fields)
+        or any(hasattr(getattr(kind, f.name, None), "fset") for f in fields)
         or not (
             is_tuple or kind.__setattr__ is object.__setattr__ or _is_generated(kind.__setattr__)
         )
@@ -40,14 +45,12 @@ def construct(b: Context, kind: Any, args: tuple[Value, ...], keywords: dict[str
             "Make it in the caller, and pass it in.",
         )
     try:
-        made = kind(*args, **keywords)
+        signature = inspect.signature(kind.__new__ if is_tuple else kind.__init__)
+        given = signature.bind(kind, *args, **keywords).arguments
     except TypeError as error:
-        b.fail(TypeError, literal(str(error)))
-    given = [*args, *keywords.values()]
+        b.fail(TypeError, literal(f"{kind.__name__}() {error}"))
 
-    def member(value: Any) -> Value:
-        if any(value is argument for argument in given):
-            return value
+    def default(value: Any) -> Value:
         if not _is_constant(value):
             raise CompileError(
                 f"a default of {kind.__name__} is not a number, a string or None",
@@ -56,8 +59,32 @@ def construct(b: Context, kind: Any, args: tuple[Value, ...], keywords: dict[str
         return lift(value)
 
     if is_tuple:
-        return tuple.__new__(kind, map(member, made))
-    return Instance(kind, {f.name: member(getattr(made, f.name)) for f in fields}, b.epoch, True)
+        defaults = {name: p.default for name, p in signature.parameters.items()}
+        items = (given[n] if n in given else default(defaults[n]) for n in kind._fields)
+        return tuple.__new__(kind, items)
+    made = objects.new(b, kind)
+    for field in fields:
+        if field.name in given:
+            made.attributes[field.name] = given[field.name]
+        elif field.default is not dataclasses.MISSING:
+            made.attributes[field.name] = default(field.default)
+        elif field.default_factory is not dataclasses.MISSING:
+            with b.within(field.name):
+                made.attributes[field.name] = b.call(_made_by, field.default_factory)
+    if hasattr(kind, "__post_init__"):
+        if not (finish := objects.special(b, made, "__post_init__")):
+            raise CompileError(f"the __post_init__ of {kind.__name__} cannot be compiled from here")
+        b.call(finish)
+    return made
+
+
+def _made_by(factory: Value) -> Value:
+    return factory()
+
+
+def _class_variables(kind: Any) -> int:
+    fields = getattr(kind, "__dataclass_fields__", {}).values()
+    return sum(field._field_type.name == "_FIELD_CLASSVAR" for field in fields)
 
 
 def _is_constant(value: Any) -> bool:

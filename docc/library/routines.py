@@ -32,7 +32,16 @@ _STRUCTURAL = frozenset(
 #: Parameters that take a sequence of ints, whose length is the rank of a result.
 _SHAPES = frozenset({"size", "s"})
 #: Parameters for which a tuple or list does not stand for an array.
-_SEQUENCES = _SHAPES | {"bins", "range", "keys", "sample", "out"}
+_SEQUENCES = _SHAPES | {
+    "bins",
+    "range",
+    "keys",
+    "sample",
+    "out",
+    "l_and_u",
+    "c_and_lower",
+    "lu_and_piv",
+}
 
 
 @dataclass(frozen=True)

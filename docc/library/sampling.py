@@ -13,7 +13,9 @@ from docc.library.creation import as_shape
 from docc.library.routines import Extents, ShapeRule, broadcast, first_shape, routine
 from docc.library.table import method, register
 from docc.library.values import Value
-from docc.sdfg.types import HANDLE
+from docc.sdfg import ops
+from docc.sdfg.expr import Expr
+from docc.sdfg.types import HANDLE, INT
 
 #: Those that draw each element on its own, with the arguments of a sample.
 _ELEMENTWISE = {
@@ -75,6 +77,9 @@ def _extents(b: Context, given: Mapping[str, Value]) -> Sequence[Extents]:
 
 
 def _like_x(b: Context, given: Mapping[str, Value]) -> Sequence[Extents]:
+    x = given.get("x")
+    if isinstance(x, Expr) and x.type is INT:  # permutation(n)
+        return [(ops.maximum(x, 0),)]
     return [first_shape(given, "x")]
 
 

@@ -35,7 +35,8 @@ def _bound(b: Context, value: Value, extent: Expr, low: Expr, high: Expr) -> Exp
     position = _counted_from_end(b, index, extent)
     # A large constant is a way to say "to the end", and no hint at the array's size.
     large = isinstance(index, Const) and abs(index.value) > 16
-    holds = b.proves if large else b.assume
+    # In `x[start : start + size]` for each `start` in steps of `size`, the last block is short.
+    holds = b.proves if large or index.variables & b.block_counters else b.assume
     if position is not index and not holds(ops.less_equal(low, position)):
         position = ops.maximum(position, low)
     if not holds(ops.less_equal(position, high)):

@@ -62,7 +62,13 @@ _NATIVE: dict[str, tuple[Callable[..., Expr], list[str]]] = {
 }
 COMPILED = (*_NATIVE, "softmax", "log_softmax", "logsumexp")
 #: The host calls that are not ufuncs, with the arguments of a sample.
-HOST_FUNCTIONS = {"zeta": "y + 1", "lambertw": "y", "polygamma": "n, y"}
+HOST_FUNCTIONS = {
+    "zeta": "y + 1",
+    "lambertw": "y",
+    "polygamma": "n, y",
+    "comb": "9, j",
+    "factorial": "j",
+}
 
 
 def _ufunc_shapes(count: int, b: Context, given: Mapping[str, Value]) -> Sequence[Extents]:
@@ -171,4 +177,4 @@ def _register() -> None:
             inputs = ["j" if set(codes) & set("ilqp") else "y" for codes in by_input]
             add("host", name, [", ".join(inputs)], _on_host(name, ufunc))
     for name, listed in HOST_FUNCTIONS.items():
-        add("host", name, [listed], Routine(f"scipy.special:{name}"))
+        add("host", name, [listed], Routine(f"scipy.special:{name}", constants=["exact"]))

@@ -122,14 +122,24 @@ class ListValue:
     #: The sites that may have made it; None until the program has seen it.
     origins: frozenset[object] | None = None
     resizes: int = 0
+    #: Where its members are followed through branches and loops, when it was made.
+    serial: int | None = None
+
+
+class Form(NamedTuple):
+    """A tuple, list, dict or object, whose members are numbers (None) or have forms too."""
+
+    python_type: type
+    keys: tuple[Any, ...]
+    members: tuple[Form | None, ...]
 
 
 class ItemType(NamedTuple):
     """The type of the items of a `GrowingList`. One that is always empty has no columns."""
 
     columns: tuple[ScalarType, ...] = ()
-    #: What an item is made from its columns: a tuple, a list, an array, or None for a number.
-    form: type | None = None
+    #: What an item is made from its columns: a `Form`, np.ndarray, or None for a number.
+    form: Any = None
     #: For arrays, their dtype. The columns are where the elements start, and the extents.
     element: ScalarType | None = None
 
@@ -154,6 +164,16 @@ class DictValue(dict[Any, Value]):
 
     #: The builder's epoch in which it may be changed; None where it may not.
     epoch: object = None
+    #: As for a `ListValue`.
+    serial: int | None = None
+
+    def __init__(self, pairs: Any = (), origins: frozenset[object] = frozenset()) -> None:
+        super().__init__(pairs)
+        self.origins = origins
+
+
+#: The class of the `Instance` that stands for a dict with run-time keys.
+HashedDict = type("dict", (dict,), {})
 
 
 @dataclass(eq=False)
@@ -196,6 +216,16 @@ class Instance:
     epoch: object = None
     #: Whether compiled code made it, so that it has all its attributes.
     is_local: bool = False
+    #: As for a `ListValue`.
+    origins: frozenset[object] = frozenset()
+    serial: int | None = None
+
+
+Container = ListValue | DictValue | Instance
+
+
+class Function:
+    """A function that compiled code defined."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,6 @@ hit stays cheap. They are described like arguments, and checked on each call lik
 
 import builtins
 import contextlib
-import dis
 import enum
 import functools
 import inspect
@@ -19,7 +18,6 @@ from types import (
     CodeType,
     DynamicClassAttribute,
     FunctionType,
-    MemberDescriptorType,
     MethodType,
     ModuleType,
 )
@@ -29,6 +27,13 @@ import numpy as np
 
 from docc import literals
 from docc.runtime import foreign, source
+from docc.runtime.reflection import (
+    OPERATORS,
+    is_method,
+    is_special,
+    is_stored_attribute,
+    names_used,
+)
 from docc.runtime.specs import (
     DTYPES,
     PYTHON_SCALARS,
@@ -187,15 +192,6 @@ def describe(
         attributes |= survey.attributes_seen
 
 
-@functools.lru_cache(maxsize=1024)
-def _names_used(code: Any) -> tuple[tuple[str, ...], frozenset[str]]:
-    """The globals and the attributes that some code reads."""
-    steps = [step for part in source.code_objects(code) for step in dis.get_instructions(part)]
-    global_names = dict.fromkeys(step.argval for step in steps if step.opname == "LOAD_GLOBAL")
-    attributes = {step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")}
-    return tuple(global_names), frozenset(attributes)
-
-
 def _global(namespace: dict[str, Any], name: str) -> Any:
     """Reading a name from `lazy import` imports it. If that fails, only a use is an error."""
     if type(namespace[name]).__name__ == "lazy_import":
@@ -230,7 +226,7 @@ class _Survey:
 
     def function(self, function: FunctionType, with_defaults: bool = True) -> None:
         code = function.__code__
-        global_names, attributes = _names_used(code)
+        global_names, attributes = names_used(code)
         self.attributes_seen |= attributes
         self.definitions.append(Definition.of(function))
         for name in global_names:
@@ -241,6 +237,9 @@ class _Survey:
             elif name.isidentifier():
                 self.capture(function.__globals__, name, name, _global(function.__globals__, name))
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            if name == "__class__":  # for super()
+                for base in cell.cell_contents.__mro__:
+                    self.follow(base)
             contents = _MISSING
             with contextlib.suppress(ValueError):  # The variable has no value yet.
                 contents = cell.cell_contents
@@ -270,6 +269,15 @@ class _Survey:
         if isinstance(thing, enum.EnumMeta):
             self.enum_members(thing)
             self.enum_hooks(thing)
+        elif isinstance(thing, type):
+            self.methods(thing, OPERATORS)
+
+    def methods(self, kind: type, names: Sequence[str]) -> None:
+        """Those that Python calls without the source naming them."""
+        for name in names:
+            member = inspect.getattr_static(kind, name, None)
+            if isinstance(member, FunctionType) and member.__code__.co_filename != "<string>":
+                self.capture(kind, name, f"{kind.__name__}.{name}", member)
 
     def enum_members(self, kind: enum.EnumMeta) -> None:
         """Iteration reaches every member. Their unchanging values are in the class's key."""
@@ -287,7 +295,7 @@ class _Survey:
                 holder: Any = base
                 if isinstance(stored, DynamicClassAttribute) and name in self.attributes:
                     holder, name, stored = stored, "fget", stored.fget
-                elif not (_is_special(name) or name == "_missing_") or name in _CONSTRUCTORS:
+                elif not (is_special(name) or name == "_missing_") or name in _CONSTRUCTORS:
                     continue
                 hook = getattr(stored, "__func__", stored)
                 if isinstance(hook, FunctionType) and not is_library(hook):
@@ -306,6 +314,8 @@ class _Survey:
             return HandleSpec(label, kind)
         if _is_constant(value):
             self.follow(type(value) if isinstance(value, enum.Enum) else value)
+            if kind is not enum.EnumMeta and isinstance(value, type) and not is_library(value):
+                self.methods(value, ("__init__", "__post_init__"))
             return ConstantSpec(label, value)
         if foreign.is_array(value):
             return _foreign_spec(label, value, takes_foreign, self.static_shapes)
@@ -327,7 +337,7 @@ class _Survey:
         ):
             return RefusedSpec(label, kind, _TOO_LARGE)
         names = self.attributes if kind.__dictoffset__ and kind not in _FIXED_MEMBERS else []
-        inherited = [name for name in names if name not in members and _is_method(kind, name)]
+        inherited = [name for name in names if name not in members and is_method(kind, name)]
         return GroupSpec(label, kind, tuple(members), tuple(specs), tuple(inherited))
 
     def number(self, label: str, value: Any, captured: bool) -> Spec:
@@ -359,7 +369,7 @@ class _Survey:
         return {
             name: getattr(value, name)
             for name in self.attributes
-            if name in getattr(value, "__dict__", ()) or _is_stored_attribute(value, name)
+            if name in getattr(value, "__dict__", ()) or is_stored_attribute(value, name)
         }
 
 
@@ -378,11 +388,6 @@ def _is_fixed_built_in(value: Any) -> bool:
     return value is _MISSING or value is NotImplemented
 
 
-def _is_special(name: str) -> bool:
-    """Python adds `__annotate_func__` when it likes."""
-    return name.startswith("__") and name.endswith("__") and not name.startswith("__annotate")
-
-
 def _is_plain(value: Any) -> bool:
     """Whether a value cannot change, and its `repr` says all of it."""
     if type(value) is tuple:
@@ -398,19 +403,6 @@ def _foreign_spec(label: str, value: Any, taken: bool, static_shape: bool) -> Sp
     if isinstance(array, str):
         return RefusedSpec(label, kind, f"has type {kind.__name__} and cannot be shared: {array}")
     return array_spec(label, array, static_shape)._replace(python_type=kind)
-
-
-def _is_method(kind: type, name: str) -> bool:
-    member = inspect.getattr_static(kind, name, None)
-    return hasattr(member, "__get__") and not hasattr(member, "__set__")
-
-
-def _is_stored_attribute(value: Any, name: str) -> bool:
-    """Whether a slot or the class holds plain data of this name. An instance may come to
-    shadow the class's, so it is read through the instance."""
-    member = inspect.getattr_static(type(value), name, _MISSING)
-    plain = isinstance(member, MemberDescriptorType) or not hasattr(member, "__get__")
-    return member is not _MISSING and plain and hasattr(value, name)
 
 
 def _is_constant(value: Any) -> bool:
@@ -447,7 +439,7 @@ def _class_key(kind: type) -> str:
         (name, member.__code__.co_filename == "<string>")  # whether it is generated
         for base in kind.__mro__
         for name, stored in vars(base).items()
-        if _is_special(name)
+        if is_special(name)
         if isinstance(member := getattr(stored, "__func__", stored), FunctionType)
     ]
     members: Mapping[str, Any] = kind.__members__ if isinstance(kind, enum.EnumMeta) else {}
@@ -463,7 +455,13 @@ def _record_key(kind: type) -> str:
     """What constructing a named tuple or a dataclass depends on."""
     fields = getattr(kind, "__dataclass_fields__", {}).values()
     layout = [
-        (f.name, f.init, f.kw_only is True, repr(f.default).split(" at 0x")[0]) for f in fields
+        (
+            f.name,
+            f.init,
+            f.kw_only is True,
+            [repr(d).split(" at 0x")[0] for d in (f.default, f.default_factory)],
+        )
+        for f in fields
     ]
     frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", None)
     hooks = hasattr(kind, "__post_init__"), frozen

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from docc.library import special, table
+from docc.library import scientific, special, table
 
 #: The heading for each module, in the order of the page.
 _MODULES = {
@@ -17,7 +17,24 @@ _MODULES = {
     "numpy.fft": "np.fft",
     "numpy.random": "np.random",
     "numpy.lib.stride_tricks": "np.lib.stride_tricks",
-    **{name: name for name in ("math", "cmath", "operator", "itertools", "functools")},
+    **{f"numpy.polynomial.{name}": "np.polynomial" for name in scientific.POLYNOMIALS},
+    **{
+        name: name
+        for name in (
+            "math",
+            "cmath",
+            "operator",
+            "itertools",
+            "functools",
+            "heapq",
+            "collections",
+            "bisect",
+            "copy",
+            "dataclasses",
+            "time",
+            "warnings",
+        )
+    },
     "builtins": "Built-in functions",
 }
 _UFUNCS = "Universal functions"
@@ -25,7 +42,7 @@ _ARRAYS = "Methods and attributes of arrays and scalars"
 _UFUNC_METHODS = "Methods of universal functions"
 _GENERATORS = "Methods of Generator and RandomState"
 _OTHERS = "Methods and attributes of other types"
-_NUMPY_GROUPS = (_UFUNCS, _UFUNC_METHODS, _ARRAYS, *list(_MODULES.values())[:5], _GENERATORS)
+_NUMPY_GROUPS = (_UFUNCS, _UFUNC_METHODS, _ARRAYS, *list(_MODULES.values())[:6], _GENERATORS)
 
 _INTRODUCTION = """\
 # What is supported
@@ -56,6 +73,12 @@ calls with other types, with a ufunc's keywords, or with `b` or `return_sign`:
 {native}
 
 Every other ufunc is a host call, and so are {host}.
+
+## scipy.linalg
+
+Host calls, without `overwrite_a` and its like:
+
+{linalg}
 """
 
 
@@ -115,6 +138,7 @@ def _sections() -> Iterator[str]:
             yield f"## {group} ({len(words)})\n\n{_paragraph(words)}\n"
     yield _SCIPY.format(
         native=_paragraph([f"`{name}`" for name in sorted(special.COMPILED)]),
+        linalg=_paragraph([f"`{name}`" for name in sorted(scientific.SCIPY_LINALG)]),
         host=_paragraph([f"`{name}`" for name in sorted(special.HOST_FUNCTIONS)]),
     )
 

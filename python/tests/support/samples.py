@@ -1,6 +1,14 @@
 """The values that the sample calls of the library's entries are written in."""
 
+from dataclasses import dataclass
+
 import numpy as np
+
+
+@dataclass
+class Point:
+    x: float
+    y: float
 
 
 def sample_values():

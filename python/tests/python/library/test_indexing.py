@@ -6,6 +6,8 @@ import random
 import numpy as np
 import pytest
 
+from docc.sdfg.expr import is_op
+from support.agreement import agrees
 from support.lines import all_agree
 
 PARTS = [":", ":", "1:", "::-1", "1", "n", "None", "...", "i", "j", "column", "[0, -1]", "point"]
@@ -93,3 +95,11 @@ def test_slices_at_run_time():
     lines = ["x[a:b:c]", "x[a:b]", "x[a::c]", "x[:b:c]", "x[a:b:-2]", "x[a:b:c] = 9", "x[a]"]
     lines += ["x[a:][:b]", "x[::c][a:b:c]"]
     all_agree(lines, *({"x": np.arange(n), "a": a, "b": b, "c": c} for n, a, b, c in cases))
+
+
+def test_a_short_last_batch_needs_no_second_library():
+    def f(x, size):
+        return [x[start : start + size].max() for start in range(0, len(x), size)]
+
+    precondition = agrees(f, np.arange(10.0), 4).to_sdfg(np.arange(10.0), 4).precondition
+    assert not [c for c in precondition if any(is_op(p, "floor_divide") for p in c.walk())]

@@ -9,6 +9,7 @@ import importlib.util
 import itertools
 import math
 import operator
+import re
 
 import numpy as np
 import pytest
@@ -18,16 +19,25 @@ from docc.library import table
 from docc.library.routines import Routine
 from docc.tools.comparison import differences
 from support.agreement import TARGETS, agrees_on, define
-from support.samples import sample_values
+from support.samples import Point, sample_values
 
 ENTRIES_PER_FUNCTION = 10
 MODULES = {"operator": operator, "docc": docc, "functools": functools, "itertools": itertools}
+for name in ("bisect", "collections", "copy", "dataclasses", "heapq", "time", "warnings"):
+    MODULES[name] = importlib.import_module(name)
+MODULES["Point"] = Point
 if importlib.util.find_spec("scipy"):
     importlib.import_module("scipy.special")
+    importlib.import_module("scipy.linalg")
     MODULES["scipy"] = importlib.import_module("scipy")
 GROUPS = [entry.samples for entry in dict.fromkeys(table.everything().values()) if entry.samples]
+#: Hash tables and queues take seconds each to compile, and SciPy's routines are many.
+COSTLY = re.compile(r"\b(set\(|collections|heapq|scipy\.linalg|polynomial|dict\(zip)|\{(k\[|v:)")
 BATCHES = [
-    GROUPS[i : i + ENTRIES_PER_FUNCTION] for i in range(0, len(GROUPS), ENTRIES_PER_FUNCTION)
+    (groups[i : i + size], costly)
+    for costly, size in ((False, ENTRIES_PER_FUNCTION), (True, 4))
+    for groups in [[group for group in GROUPS if bool(COSTLY.search(" ".join(group))) == costly]]
+    for i in range(0, len(groups), size)
 ]
 
 
@@ -104,9 +114,9 @@ def label(group):
             batch,
             target,
             id=f"{' '.join(map(label, batch))}-{target}",
-            marks=() if target == "openmp" and place % 3 == 0 else pytest.mark.slow,
+            marks=() if target == "openmp" and place % 3 == 0 and not costly else pytest.mark.slow,
         )
-        for place, batch in enumerate(BATCHES)
+        for place, (batch, costly) in enumerate(BATCHES)
         for target in TARGETS
     ],
 )

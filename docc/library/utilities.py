@@ -1,0 +1,164 @@
+"""Small parts of the standard library that numeric code leans on."""
+
+import bisect
+import copy
+import dataclasses
+import operator
+import time
+import warnings
+from functools import partial
+
+import numpy as np
+
+from docc import callbacks
+from docc.errors import CompileError
+from docc.library import host, objects
+from docc.library.context import Context
+from docc.library.table import composite, primitive, register
+from docc.library.values import (
+    Function,
+    GrowingList,
+    Instance,
+    ListValue,
+    Method,
+    NdArray,
+    Value,
+    describe,
+    python_type,
+)
+from docc.sdfg.expr import Expr, const
+from docc.sdfg.types import FLOAT, HANDLE
+
+_COPY_HOOKS = (
+    "__copy__",
+    "__deepcopy__",
+    "__reduce__",
+    "__reduce_ex__",
+    "__getstate__",
+    "__setstate__",
+)
+
+
+def _is_plain(value: Value) -> bool:
+    """Whether its class says what attributes it has."""
+    if isinstance(value, Expr):
+        return value.type is not HANDLE
+    return value is None or python_type(value) in (np.ndarray, tuple, list, dict, str, range)
+
+
+@primitive(hasattr, samples=["hasattr(x, 'shape')", "hasattr(s, '__len__')"])
+def hasattr_function(b: Context, value: Value, name: Value, /) -> Expr:
+    if not _is_plain(value):
+        raise CompileError(f"hasattr() of {describe(value)} is not supported", "Use isinstance().")
+    wanted = b.constant(name, "the name of an attribute")
+    return const(any(wanted in vars(kind) for kind in python_type(value).__mro__))
+
+
+@primitive(callable, samples=["callable(x)", "callable(abs)", "callable(lambda: 0)"])
+def callable_function(b: Context, value: Value, /) -> Expr:
+    if isinstance(value, Function | Method):
+        return const(True)
+    return const(any("__call__" in vars(kind) for kind in python_type(value).__mro__))
+
+
+def _copied(b: Context, value: Value, memo: dict[int, Value] | None) -> Value:
+    """Shallow without a memo, which keeps what was shared in the original shared in the copy."""
+
+    def member(place: object, item: Value) -> Value:
+        if memo is not None and id(item) not in memo:
+            with b.within(place):
+                memo[id(item)] = _copied(b, item, memo)
+        return item if memo is None else memo[id(item)]
+
+    kind = python_type(value)
+    if isinstance(value, NdArray):
+        return b.call(np.copy, value)
+    if isinstance(value, tuple):
+        return tuple.__new__(kind, [member(*pair) for pair in enumerate(value)])
+    if isinstance(value, ListValue):
+        return b.call(_list_of, tuple(member(*pair) for pair in enumerate(value.items)))
+    if isinstance(value, GrowingList) and (memo is None or not value.elements):
+        return b.call(_list_of, value)
+    if isinstance(value, dict):
+        return b.call(dict, {key: member(key, item) for key, item in value.items()})
+    if isinstance(value, Instance) and value.is_local:
+        if all(getattr(kind, name, 0) is getattr(object, name, 0) for name in _COPY_HOOKS):
+            made = objects.new(b, kind)
+            made.attributes = {name: member(name, item) for name, item in value.attributes.items()}
+            return made
+    elif isinstance(value, Expr | str | range | None) and _is_plain(value):
+        return value
+    raise CompileError(f"copying {describe(value)} is not supported", "Copy its parts.")
+
+
+def _list_of(items: Value) -> Value:
+    return list(items)
+
+
+@primitive(copy.copy, samples=["copy.copy(m.T)", "copy.copy([x, s])"])
+def shallow_copy(b: Context, x: Value) -> Value:
+    return _copied(b, x, None)
+
+
+@primitive(copy.deepcopy, samples=["copy.deepcopy({'a': [x, s], 'b': (x, None)})"])
+def deep_copy(b: Context, x: Value) -> Value:
+    return _copied(b, x, {})
+
+
+@primitive(dataclasses.replace, samples=["dataclasses.replace(Point(s, n), y=x)"])
+def replace(b: Context, obj: Value, /, **changes: Value) -> Value:
+    if not (isinstance(obj, Instance) and dataclasses.is_dataclass(obj.python_type)):
+        b.fail(TypeError, "replace() should be called on dataclass instances")
+    names = [field.name for field in dataclasses.fields(obj.python_type) if field.init]
+    if not obj.is_local or changes.keys() - names:
+        raise CompileError(
+            "replace() takes only fields of a dataclass that was made in the function",
+            "Call the class with all its fields.",
+        )
+    return b.call(obj.python_type, **{name: obj.attributes[name] for name in names} | changes)
+
+
+@composite(operator.itemgetter, samples=["max(zip(x, k), key=operator.itemgetter(1, 0))"])
+def itemgetter(item: Value, /, *items: Value) -> Value:
+    return lambda value: tuple(value[at] for at in (item, *items)) if items else value[item]
+
+
+def _bisect(a: Value, x: Value, lo: Value, hi: Value, right: Value) -> Value:
+    if lo < 0:
+        raise ValueError("lo must be non-negative")
+    low, high = operator.index(lo), len(a) if hi is None or hi == -1 else operator.index(hi)
+    while low < high:
+        middle = (low + high) // 2
+        if (not x < a[middle]) if right else a[middle] < x:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@composite(bisect.bisect_left, samples=["bisect.bisect_left(np.sort(k), n)"])
+def bisect_left(a: Value, x: Value, lo: Value = 0, hi: Value = None) -> Value:
+    return _bisect(a, x, lo, hi, False)
+
+
+@composite(bisect.bisect_right, samples=["bisect.bisect(sorted(k), n, 1, 5)"])
+def bisect_right(a: Value, x: Value, lo: Value = 0, hi: Value = None) -> Value:
+    return _bisect(a, x, lo, hi, True)
+
+
+@composite(bisect.insort_right, samples=["(bisect.insort(items := sorted(x), y[0]), items)"])
+def insort(a: Value, x: Value, lo: Value = 0, hi: Value = None) -> None:
+    a.insert(_bisect(a, x, lo, hi, True), x)
+
+
+@register("host", [warnings.warn], ["n < 0 and warnings.warn(f'{n} is negative')"])
+def warn(b: Context, message: Value, category: Value = None, stacklevel: Value = 1) -> None:
+    host.call(b, callbacks.warn_at, [b.position.file, b.position.line, message, category], {}, [])
+
+
+def _read_clock(name: str, b: Context, /) -> Value:
+    return host.call(b, f"time:{name}", [], {}, [FLOAT])[0]
+
+
+for _name in ("time", "perf_counter", "monotonic", "process_time"):
+    register("host", [getattr(time, _name)], [f"time.{_name}() > 0"])(partial(_read_clock, _name))
