@@ -15,6 +15,15 @@ def compiled(project, name):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", ["kalman_filter", "lattice_boltzmann", "runge_kutta", "shortest_paths"]
+)
+def test_a_program_agrees_with_numpy(project, name):
+    assert project.run(str(EXAMPLES / f"{name}.py")).stdout.endswith("agrees with NumPy\n")
+    assert len(project.entries()) == 1
+
+
+@pytest.mark.slow
 def test_dask(project, extra):
     extra("distributed")
     output = project.run(str(EXAMPLES / "dask_stencil.py")).stdout
