@@ -7,7 +7,7 @@ as variables are. It always holds the members of the path that is being interpre
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from docc.errors import CompileError
@@ -77,6 +77,21 @@ class Followed:
                     "Give it all its keys before the branch or loop.",
                 )
         return found
+
+
+def replace_variants(value: Value, choose: Callable[[Variant], Value]) -> Value:
+    """A value with each `Variant` in it replaced, in copies of the containers that hold one."""
+    if isinstance(value, Variant):
+        return choose(value)
+    if not isinstance(value, Container | tuple):
+        return value
+    members = dict(enumerate(value)) if isinstance(value, tuple) else _members_of(value)
+    new = {key: replace_variants(member, choose) for key, member in members.items()}
+    if all(new[key] is member for key, member in members.items()):
+        return value
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), new.values())
+    return _like(value, new) if getattr(value, "is_local", True) else value
 
 
 def for_next_iteration(edge: Edge, mark: int) -> Edge:

@@ -18,8 +18,9 @@ import numpy as np
 from docc import callbacks
 from docc.errors import CompileError
 from docc.frontend.builder import Unreachable
+from docc.frontend.containers import replace_variants
 from docc.frontend.expressions import Expressions, operator_for
-from docc.frontend.frames import UNBOUND
+from docc.frontend.frames import UNBOUND, Variant
 from docc.frontend.notes import Typed, type_text
 from docc.library import attributes, boundary, host, iterables, objects
 from docc.library.context import each
@@ -188,6 +189,15 @@ class Statements(Expressions):
             self.jump(self.frame.returns, result)
 
         def hand_over(value: Value) -> None:
+            inner: dict[Variant, Value] = {}  # those in dicts and objects
+            replace_variants(value, lambda variant: inner.setdefault(variant, variant))
+            for first in list(inner)[:1]:
+                self.for_each_kind(
+                    [first],
+                    lambda one, first=first: hand_over(
+                        replace_variants(value, lambda v: one if v is first else v)
+                    ),
+                )
             self.emit(Return(boundary.to_item(self, value)))
             raise Unreachable
 

@@ -325,3 +325,11 @@ def test_lists_that_one_call_makes_keep_their_own_types():
         return list(itertools.product(k, x)), f"{k.tolist()} {x.tolist()}"
 
     agrees(f, np.arange(2), np.ones(2))
+
+
+def test_a_dict_is_returned_with_a_member_of_several_kinds():
+    def f(x):
+        last = x[1:] if len(x) > 2 else None
+        return {"last": last, "same": [last], "first": 1 if len(x) else "none"}
+
+    agrees_at_sizes(f, SIGNS)

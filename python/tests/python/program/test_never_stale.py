@@ -255,7 +255,9 @@ def test_edit_in_another_file_takes_effect_in_the_next_process(project, case):
 
 
 def test_class_that_gains_a_special_method_is_looked_at_again(project):
-    script = project.write("main.py", "import docc, other; print(docc.program(lambda: not other.c)())")
+    script = project.write(
+        "main.py", "import docc, other; print(docc.program(lambda: not other.c)())"
+    )
     project.write("other.py", "class C: pass\nc = C()")
     assert project.run(script, PYTHONDONTWRITEBYTECODE="1").stdout == "False\n"
     project.write("other.py", "class C:\n    def __len__(self): return 0\nc = C()")
