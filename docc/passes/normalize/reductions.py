@@ -66,7 +66,14 @@ def _as_extreme(node: n.Node, copies: dict[Var, Expr], context: Context) -> n.As
 def _accumulation(target: Var | Load, value: Expr) -> tuple[str, Expr] | None:
     """The operation and operand with which `value` updates the target."""
     found: tuple[str, Expr] | None = None
-    if isinstance(value, Affine) and terms_of(value)[0].get(target) == 1:
+    if is_op(value, "select") and target in value.args[1:]:
+        condition, *arms = value.args
+        changed = arms[0] if arms[1] is target else arms[1]
+        if (inner := _accumulation(target, changed)) and inner[1].type is target.type:
+            nothing = ops.identity_of(inner[0], target.type)
+            operands = (nothing if arm is target else inner[1] for arm in arms)
+            found = inner[0], ops.select(condition, *operands)
+    elif isinstance(value, Affine) and terms_of(value)[0].get(target) == 1:
         found = "add", value - target
     elif isinstance(value, Op) and len(value.args) == 2:
         left, right = value.args

@@ -27,6 +27,28 @@ def test_a_loop_with_private_scalars_and_reductions_is_a_map():
     assert len(loop.reductions) == 2
 
 
+def test_an_update_under_a_choice_is_a_reduction():
+    def f(x):
+        total, zero = np.float64(0), np.float64(-0.0)
+        for i in range(len(x)):
+            total = total + x[i] if x[i] < 2 else total
+            zero = zero if x[i] >= 0 else zero + x[i]
+        return total, np.signbit(zero)
+
+    [loop] = Optimised(f, np.append(rng.random(999), np.inf)).nodes(n.Map, NORMAL)
+    assert len(loop.reductions) == 2
+
+
+def test_a_choice_that_reads_the_total_is_no_reduction():
+    def f(x):
+        total = np.float64(0)
+        for i in range(len(x)):
+            total = total + x[i] if total < 9 else total
+        return total
+
+    assert not Optimised(f, rng.random(999)).nodes(n.Map)
+
+
 def test_a_recurrence_stays_in_order_and_the_remark_says_why():
     def f(a):
         for i in range(1, len(a)):
