@@ -157,7 +157,7 @@ class Dependence(Obstacle):
         when = "in an earlier iteration"
         if distance is ONE:
             when = "one iteration earlier"
-        elif distance is not None:
+        elif distance is not None and distance is not ZERO:  # zero if an array overlaps itself
             when = f"{words.expression(distance)} iterations earlier"
         verb = "updates" if later.combine else "overwrites" if later.writes else "reads"
         past, participle = ("wrote", "written") if earlier.writes else ("read", "read")
