@@ -1,5 +1,6 @@
 import importlib
 import os
+import signal
 
 import pytest
 
@@ -45,6 +46,16 @@ def private_cache(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("DOCC_TMP", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def plain_children():
+    """Child processes do not inherit how this run was started. A background job ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTEST_ADDOPTS", raising=False)
+        yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture(scope="session")
