@@ -33,14 +33,9 @@ from docc.errors import (
 from docc.markers import constant_parameters, signature_of
 from docc.runtime import bridge, cache, foreign, openmp, source, specs
 from docc.runtime.overload import Library, Overload
-from docc.runtime.signature import (
-    AT_RUN_TIME,
-    BY_VALUE,
-    Definition,
-    Signature,
-    describe,
-    python_function,
-)
+from docc.runtime.reflection import python_function
+from docc.runtime.signature import AT_RUN_TIME, BY_VALUE, Definition, Signature
+from docc.runtime.survey import describe
 
 if TYPE_CHECKING:
     from docc.sdfg import StructuredSDFG

@@ -13,7 +13,7 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from docc.runtime import source
-from docc.runtime.signature import describe
+from docc.runtime.survey import describe
 
 if TYPE_CHECKING:
     from docc.decorator import Program

@@ -11,7 +11,7 @@ from types import CodeType, FunctionType
 from docc.errors import CompileError, Position
 from docc.frontend import limits
 from docc.runtime import source
-from docc.runtime.signature import is_library
+from docc.runtime.reflection import is_library
 
 Definition = ast.FunctionDef | ast.Lambda
 #: A method of an imported module is called in another way when a notebook compiles it alone.

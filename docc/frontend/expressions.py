@@ -40,7 +40,7 @@ from docc.library.values import (
     lift,
     python_type,
 )
-from docc.runtime.signature import is_library
+from docc.runtime.reflection import is_library
 from docc.sdfg import ops
 from docc.sdfg.expr import FALSE, TRUE, Const, Expr, const
 from docc.sdfg.types import HANDLE

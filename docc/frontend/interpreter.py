@@ -36,7 +36,7 @@ from docc.library.values import (
     lift,
     python_type,
 )
-from docc.runtime.signature import is_library, python_function
+from docc.runtime.reflection import is_library, python_function
 from docc.sdfg import ops
 from docc.sdfg.effects import body_effects
 from docc.sdfg.expr import Expr

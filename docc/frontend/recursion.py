@@ -15,7 +15,7 @@ from docc.frontend.interpreter import Interpreter
 from docc.frontend.procedures import Flattening, Leaf, Procedures, pattern_of, receive
 from docc.library import arrays, boundary
 from docc.library.values import NdArray, Value, lift
-from docc.runtime.signature import is_library
+from docc.runtime.reflection import is_library
 from docc.sdfg import StructuredSDFG
 from docc.sdfg.expr import Expr, Var
 from docc.sdfg.nodes import Call, Pack, Parameter, Return

@@ -28,7 +28,7 @@ from docc.library.conversions import literal
 from docc.library.table import method
 from docc.library.values import ListValue, NdArray, Text, Value, python_type
 from docc.options import Options
-from docc.runtime.signature import is_library
+from docc.runtime.reflection import is_library
 from docc.sdfg import ops
 from docc.sdfg.expr import Expr, Var, const
 from docc.sdfg.names import TEMPORARY, stem_of

@@ -10,7 +10,9 @@ import numpy as np
 
 from docc.options import Options
 from docc.runtime import cache, location, machine, source
-from docc.runtime.signature import NUMBER, Signature, python_function, spec_key
+from docc.runtime.reflection import NUMBER, python_function
+from docc.runtime.signature import Signature
+from docc.runtime.spec_keys import spec_key
 from docc.runtime.specs import ArraySpec, ConstantSpec, GroupSpec, ScalarSpec, Spec, summary
 
 #: The parts of a cache key by name, each as a hash and as words, if there are any for it.

@@ -1,13 +1,18 @@
-"""What bytecode and classes tell about the names that a function can reach."""
+"""What bytecode, classes and modules tell about the things that a function can reach."""
 
 import dis
 import functools
 import inspect
-from types import MemberDescriptorType
+import sys
+from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
+
+import numpy as np
 
 from docc.runtime import source
 
+NUMBER = int | float | complex | np.number | np.bool
+_LIBRARY_PACKAGES = sys.stdlib_module_names | {"numpy", "scipy", "docc"}
 _MISSING = object()
 #: The special methods that compiled code calls.
 OPERATORS = [
@@ -50,3 +55,30 @@ def is_stored_attribute(value: Any, name: str) -> bool:
     member = inspect.getattr_static(type(value), name, _MISSING)
     plain = isinstance(member, MemberDescriptorType) or not hasattr(member, "__get__")
     return member is not _MISSING and plain and hasattr(value, name)
+
+
+def is_library(thing: Any) -> bool:
+    """Whether a module, class or function is Python's, NumPy's, SciPy's or ours, and so fixed."""
+    if isinstance(thing, FunctionType):
+        name = thing.__globals__.get("__name__")
+    else:
+        name = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__
+    package = str(name).partition(".")[0]
+    if package not in sys.stdlib_module_names:
+        return package in _LIBRARY_PACKAGES
+    # A user's module may have the name of a standard one.
+    file = getattr(sys.modules.get(package), "__file__", None)
+    return file is None or file.startswith((sys.base_prefix, sys.base_exec_prefix))
+
+
+def python_function(thing: Any) -> Any:
+    """The function behind a decorated helper."""
+    inner = getattr(thing, "__dict__", {}).get("py_func") if callable(thing) else None
+    return inner if isinstance(inner, FunctionType) else thing
+
+
+def is_plain(value: Any) -> bool:
+    """Whether a value cannot change, and its `repr` says all of it."""
+    if type(value) is tuple:
+        return all(map(is_plain, value))
+    return value is None or isinstance(value, str | NUMBER)

@@ -17,7 +17,7 @@ import docc
 from docc import options, targets
 from docc.decorator import Program
 from docc.runtime import capture, profiling
-from docc.runtime.signature import python_function
+from docc.runtime.reflection import python_function
 from docc.targets.device.calls import chosen_devices
 from docc.tools.cases import data, flags, outputs
 from docc.tools.cases import settings as status

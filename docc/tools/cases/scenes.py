@@ -13,7 +13,7 @@ import numpy as np
 
 from docc import options, targets
 from docc.errors import suggestion
-from docc.runtime.signature import python_function
+from docc.runtime.reflection import python_function
 from docc.tools.cases import flags
 from docc.tools.cases.settings import CaseError, Settings
 from docc.tools.cases.subjects import Subject, load_file, tolerances_by_dtype

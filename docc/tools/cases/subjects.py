@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from docc.errors import suggestion
-from docc.runtime.signature import python_function
+from docc.runtime.reflection import python_function
 from docc.runtime.specs import DTYPE_NAMES
 from docc.tools.cases.casefile import Case
 from docc.tools.cases.inputs import random_array
