@@ -34,6 +34,8 @@ class Statements:
         self.goto_targets: set[str] = set()
         #: Whether the function needs a meter for its polls.
         self.polls = False
+        #: The declarations of what its shortcuts remember.
+        self.sites: list[str] = []
 
     def line(self, text: str) -> None:
         if self.unit.line_directives and self.position.line and not text.startswith("//"):
@@ -247,7 +249,14 @@ class Statements:
                 value = f"{received}[{place}]"
                 self.line(f"{value}.kind = {kind}, {value}.dtype = {dtype_code(type)};")
             counts = f"{len(node.arguments)}, {given}, {len(node.results)}, {received}"
-            self.line(f"docc::call_host(host, error, {string_literal(node.function)}, {counts});")
+            routine, unless = string_literal(node.function), ""
+            if node.shortcut:
+                self.unit.headers.add(node.shortcut.partition("::")[0])
+                site = self.names.fresh("site")
+                self.sites.append(f"  docc::Site {site}{{host, {routine}}};")
+                exchange = f"docc::Exchange{{{site}, {given}, {given} + {capacity}, {received}}}"
+                routine, unless = f"{site}.routine", f"if (!docc::{node.shortcut}({exchange})) "
+            self.line(f"{unless}docc::call_host(host, error, {routine}, {counts});")
             for place, result in enumerate(node.results):
                 value = f"{received}[{place}]"
                 for variable, text in boundary.reads(result, value):

@@ -275,7 +275,7 @@ class Unit:
             if name in kept & self.layouts.counted:
                 parameters.append(("const docc::Buffer&", self.layouts.buffer(name)))
         pools = any(isinstance(node, n.Allocate) and not node.on_stack for node in nodes)
-        lines = ["  docc::Pool pool;"] * pools
+        lines = ["  docc::Pool pool;"] * pools + statements.sites
         lines += [f"  docc::Meter {polls.METER}{{host}};"] * statements.polls + statements.lines
         throws = pools or polling or any(isinstance(node, n.MatMul) for node in nodes)
         return Function(

@@ -31,6 +31,7 @@ from docc.library.values import (
     Value,
     describe,
 )
+from docc.options import Options
 from docc.runtime.signature import BY_SIGN, BY_VALUE
 from docc.sdfg import ops
 from docc.sdfg.expr import FALSE, ONE, TRUE, ZERO, Const, Expr, Var, has_huge_numbers, is_op
@@ -112,6 +113,8 @@ class OpenLoop:
 
 
 class Builder:
+    options: Options
+
     def __init__(self, speculates: bool, decisions: dict[Any, Any]) -> None:
         self.speculates = speculates
         #: What earlier attempts to parse found out, such as which loops to unroll.

@@ -27,7 +27,6 @@ from docc.library.context import each
 from docc.library.conversions import literal
 from docc.library.table import method
 from docc.library.values import ListValue, NdArray, Text, Value, python_type
-from docc.options import Options
 from docc.runtime.reflection import is_library
 from docc.sdfg import ops
 from docc.sdfg.expr import Expr, Var, const
@@ -52,7 +51,6 @@ def _is_c_string(value: Value) -> TypeGuard[str]:
 
 
 class Statements(Expressions):
-    options: Options
     #: The user's name for each temporary that was assigned to one.
     given_names: dict[str, str]
 

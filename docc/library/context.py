@@ -6,6 +6,7 @@ from typing import Any, NoReturn, Protocol, TypeVar
 
 from docc.errors import Position
 from docc.library.values import Container, GrowingList, ItemType, ListValue, Value
+from docc.options import Options
 from docc.sdfg.expr import Expr, Var
 from docc.sdfg.names import TEMPORARY, Namer
 from docc.sdfg.nodes import Axis, Item, Node
@@ -16,6 +17,7 @@ T = TypeVar("T")
 
 class Context(Protocol):
     names: Namer
+    options: Options
     position: Position
     #: Stays the same object for as long as control has only one way to get here.
     epoch: object

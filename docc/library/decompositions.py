@@ -1,10 +1,12 @@
 """Solvers, decompositions and polynomial fits, as host calls."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from docc.library import shortcuts
 from docc.library.context import Context
 from docc.library.routines import Extents, first_shape, like_first, routine
 from docc.library.values import Value, shape_of
@@ -47,6 +49,8 @@ def _rotation(shape: tuple[int, ...]) -> Any:
 
 
 def _linalg(name: str, *arguments: str, **details: Any) -> None:
+    if name in ("solve", "inv", "cholesky", "det", "slogdet"):
+        details["shortcut"] = partial(shortcuts.linear_algebra, name)
     routine(f"numpy.linalg:{name}", *(f"np.linalg.{name}({a})" for a in arguments), **details)
 
 

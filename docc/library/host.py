@@ -11,7 +11,7 @@ from docc.library.boundary import to_item
 from docc.library.context import Context, each
 from docc.library.values import NdArray, Shape, Storage, Value
 from docc.sdfg import ops
-from docc.sdfg.expr import TRUE, Expr, Var
+from docc.sdfg.expr import ONE, TRUE, Expr, Var
 from docc.sdfg.names import TEMPORARY
 from docc.sdfg.nodes import Call, Parameter
 from docc.sdfg.types import INT, PY_BOOL, Array, ScalarType
@@ -56,6 +56,7 @@ def call_with_outcomes(
     keywords: Mapping[str, Value],
     outcomes: Sequence[Sequence[Result]],
     mutates: Sequence[NdArray] = (),
+    shortcut: str = "",
 ) -> list[Expr | NdArray]:
     """Call a routine whose result types may depend on the data. With several outcomes, the values
     are the number of the actual one and then the results of each; only its own may be used."""
@@ -73,6 +74,7 @@ def call_with_outcomes(
             tuple(received for received, _ in pairs),
             tuple(array.storage.array for array in mutates),
             any(isinstance(r, ArrayResult) and r.base is not None for r in results),
+            shortcut=shortcut if all(map(_is_plain, results)) else "",
         )
     )
     return [value for _, value in pairs]
@@ -89,6 +91,15 @@ def view_call(
 
 def _order_of(result: ArrayResult) -> Sequence[int]:
     return range(len(result.shape)) if result.order is None else result.order
+
+
+def _is_plain(result: Result) -> bool:
+    """Whether a shortcut can give it: a number, or a new array of a known shape in C order."""
+    if not isinstance(result, ArrayResult):
+        return True
+    moving = [axis for axis in _order_of(result) if result.shape[axis] is not ONE]
+    known = bool(result.shape) and all(extent is not None for extent in result.shape)
+    return known and result.base is None and moving == sorted(moving)
 
 
 def _expected(result: Result) -> Expected:

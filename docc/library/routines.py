@@ -10,7 +10,7 @@ import numpy as np
 
 from docc.errors import CompileError
 from docc.host_plans import find_routine
-from docc.library import arrays, host, table
+from docc.library import arrays, host, shortcuts, table
 from docc.library.context import Context
 from docc.library.conversions import as_ints
 from docc.library.creation import as_array
@@ -61,6 +61,7 @@ class Routine:
     other_outcomes: Sequence[Mapping[str, Filler | float]] = ()
     #: What to probe in its place, where running it would have an effect.
     double: Callable[..., Any] | None = None
+    shortcut: shortcuts.Rule | None = None
 
     def __call__(self, b: Context, /, *args: Value, **keywords: Value) -> Value:
         names = self.parameters or positional_names(find_routine(self.name))
@@ -78,7 +79,12 @@ class Routine:
             b.fail(TypeError, f"docc could not find what this call of {self.name} returns")
         shapes = self.shapes(b, given) if self.shapes else ()
         outcomes = [_with_shapes(b, finding.results, shapes) for finding in findings]
-        received = iter(host.call_with_outcomes(b, self.name, args, keywords, outcomes, changed))
+        native = ""
+        if self.shortcut and (found := self.shortcut(b, given)):
+            native, args, keywords = found.name, tuple(found.args), {}
+        received = iter(
+            host.call_with_outcomes(b, self.name, args, keywords, outcomes, changed, native)
+        )
         if len(findings) == 1:
             return findings[0].assemble(received)
         actual = next(received)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from docc.library import host
+from docc.library import host, shortcuts
 from docc.library.context import Context
 from docc.library.creation import as_shape
 from docc.library.routines import Extents, ShapeRule, broadcast, first_shape, routine
@@ -103,7 +103,11 @@ def _register(name: str, arguments: Sequence[str], shapes: ShapeRule | None) -> 
     legacy = getattr(np.random.RandomState, name, None)
     more = _MORE_SAMPLES.get(name, [])
     add = partial(
-        routine, shapes=shapes, fillers=_FILLERS.get(name, {}), mutates=["x"] * (name == "shuffle")
+        routine,
+        shortcut=partial(shortcuts.draw, name),
+        shapes=shapes,
+        fillers=_FILLERS.get(name, {}),
+        mutates=["x"] * (name == "shuffle"),
     )
     # Where both classes have a method, the Generator's only adds parameters at the end.
     parameters = _parameters(modern or legacy)

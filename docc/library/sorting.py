@@ -1,10 +1,12 @@
 """Sorting, sets and order statistics, as host calls."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from docc.errors import CompileError
+from docc.library import shortcuts
 from docc.library.context import Context
 from docc.library.conversions import as_axes
 from docc.library.routines import Extents, Routine, first_shape, like_first, routine
@@ -30,11 +32,19 @@ def _statistic(b: Context, given: Mapping[str, Value]) -> Sequence[Extents]:
     return [[*shape_of(given.get("q", ONE)), *rest]]
 
 
-routine("numpy:sort", "np.sort(x)", "np.sort(m.T, 0)", "np.sort(m, axis=None)", shapes=_rearranged)
+routine(
+    "numpy:sort",
+    "np.sort(x)",
+    "np.sort(m.T, 0)",
+    "np.sort(m, axis=None)",
+    shapes=_rearranged,
+    shortcut=partial(shortcuts.ordering, "sort"),
+)
 routine(
     "numpy:argsort",
     *("np.argsort(k, kind='stable')", "m.argsort(axis=0)"),
     keys=[np.argsort, method("argsort")],
+    shortcut=partial(shortcuts.ordering, "argsort"),
     shapes=_rearranged,
 )
 routine("numpy:sort_complex", "np.sort_complex(z)", shapes=like_first)
@@ -87,6 +97,7 @@ for _prefix, _data in (("", "m"), ("nan", "holes")):
             for rest in ("k", f"{_data}, 0", "t, (0, 2), keepdims=True")
         ),
         shapes=_statistic,
+        shortcut=partial(shortcuts.ordering, "median"),
     )
     for _name, _q in (("percentile", "[25, 90]"), ("quantile", "[0.25, 0.9]")):
         routine(

@@ -17,12 +17,29 @@ _LONE_SCALARS = {
 }
 
 
-@np.errstate(all="ignore")
 def call(
     description: str, values: Sequence[Any], known: Mapping[str, Any], kept: list[Any]
 ) -> tuple[Any, ...]:
     """Run a routine, and return its results in just the types that the compiled code expects.
     Objects that the compiled code will hold only by address are added to `kept`."""
+    if description == "lease" and not (kept and hasattr(kept[0], "lease")):
+        from docc.runtime.streams import Leases
+
+        kept.insert(0, Leases())
+    if not (kept and hasattr(leases := kept[0], "lease")):
+        return _run(description, values, known, kept)
+    leases.release()  # for good, if the routine raises
+    results: tuple[Any, ...] = (
+        leases.lease(*values) if description == "lease" else _run(description, values, known, kept)
+    )
+    leases.acquire()
+    return results
+
+
+@np.errstate(all="ignore")
+def _run(
+    description: str, values: Sequence[Any], known: Mapping[str, Any], kept: list[Any]
+) -> tuple[Any, ...]:
     plan = parse(description)
     routine = known.get(plan.routine) or find_routine(plan.routine)
     split = len(values) - len(plan.keywords) - plan.has_shapes

@@ -235,6 +235,8 @@ class Call(Node):
     returns_views: bool = False
     #: Whether `function` is instead the name of one of the SDFG's procedures.
     is_procedure: bool = False
+    #: A function of the runtime, as `header::name`, that is tried first; see `docc/shortcuts.h`.
+    shortcut: str = ""
 
 
 # Control flow

@@ -170,6 +170,9 @@ def linking_problems(
     for node in nodes:
         for array in set(_arrays_in(node)) - laid_out:
             yield node, ("kind", f"{array} is never allocated or bound")
+        if isinstance(node, n.Call) and node.shortcut:
+            if "::" not in node.shortcut or not _OPERATION.fullmatch(node.shortcut):
+                yield node, ("shortcut", "this is not a function of the runtime")
         if isinstance(node, n.Call) and node.is_procedure:
             for problem in _call_problems(node, procedures.get(node.function)):
                 yield node, problem

@@ -63,6 +63,17 @@ one thread. In a hot loop, prefer one call for a whole array to one call for eac
 - `eig`, `eigvals` and `roots` give real or complex arrays depending on the data. What follows them
   is compiled for both.
 - A random generator that is made inside a function is kept until that function returns.
+
+These small cases run natively, without the GIL. A loop that has one still runs on one thread.
+
+| Calls | Up to | Left to NumPy |
+|---|---|---|
+| `inv`, `solve`, `det`, `slogdet`, `cholesky` | 20 x 20, real | near singular; `math="strict"` |
+| `sort` and `argsort` of a vector, `median` | 128 real numbers | NaN; ties, unless stable |
+| `choice` and the common distributions | 4,096 draws | parameters that are arrays |
+
+The draws have NumPy's bits. A function that repeats one holds the generator's lock until it
+returns, except during host calls, so give each thread its own generator.
 """
 _SCIPY = """\
 ## scipy.special

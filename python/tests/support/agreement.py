@@ -37,7 +37,8 @@ def agrees_at_sizes(function, all_arguments, **options):
     for arguments in all_arguments:
         wanted, found = (Outcome.of(f, copy.deepcopy(arguments)) for f in (function, program))
         shapes = [getattr(argument, "shape", argument) for argument in arguments]
-        assert not list(outcome_differences(wanted, found)), shapes
+        problems = list(outcome_differences(wanted, found))
+        assert not problems, (shapes, problems)
 
 
 def raises_alike(exception, function, *arguments, **options):

@@ -1,0 +1,187 @@
+// Shortcuts for np.linalg on small real matrices, in double precision as NumPy computes them.
+// They decline what is close to singular, so that LAPACK alone decides what raises.
+#pragma once
+#include "shortcuts.h"
+
+namespace docc::linalg {
+
+using namespace shortcuts;
+
+// Beyond this, LAPACK makes up for the cost of calling it.
+constexpr int largest = 20;
+constexpr double least_pivot = 0x1p-30, tiny = 0x1p-400, huge = 0x1p400;
+
+struct Square {
+  int n;
+  double a[largest][largest];
+
+  // Whether every element is of moderate size, which NaN is not.
+  bool load(const docc_value& stack, int64_t number) {
+    const int rank = stack.rank;
+    const int64_t first = offset_of(stack, rank - 2, number), down = stack.strides[rank - 2], across = stack.strides[rank - 1];
+    bool moderate = true;
+    n = int(stack.shape[rank - 1]);
+    for (int i = 0; i < n; ++i) {
+      for (int j = 0; j < n; ++j) moderate &= absolute(a[i][j] = real_at(stack, first + i * down + j * across)) < huge;
+    }
+    return moderate;
+  }
+};
+
+// Elimination with partial pivoting. Row i of the factors comes from row `origin[i]`.
+struct Factors : Square {
+  int origin[largest];
+  double reciprocal[largest], sign;
+
+  __attribute__((noinline)) bool of(const docc_value& stack, int64_t number) {
+    if (!load(stack, number)) return false;
+    sign = 1;
+    for (int i = 0; i < n; ++i) origin[i] = i;
+    for (int k = 0; k < n; ++k) {
+      int best = k;
+      double above = tiny;  // A pivot far below these is what cancellation has left.
+      for (int i = 0; i < k; ++i) above += absolute(a[i][k]);
+      for (int i = k + 1; i < n; ++i) best = absolute(a[i][k]) > absolute(a[best][k]) ? i : best;
+      if (!(absolute(a[best][k]) > least_pivot * above)) return false;
+      if (best != k) exchange(k, best);
+      reciprocal[k] = 1 / a[k][k];
+      for (int i = k + 1; i < n; ++i) {
+        const double factor = a[i][k] *= reciprocal[k];
+        for (int j = k + 1; j < n; ++j) a[i][j] -= factor * a[k][j];
+      }
+    }
+    return true;
+  }
+
+  void exchange(int one, int other) {
+    for (int j = 0; j < n; ++j) {
+      const double element = a[one][j];
+      a[one][j] = a[other][j], a[other][j] = element;
+    }
+    const int row = origin[one];
+    origin[one] = origin[other], origin[other] = row, sign = -sign;
+  }
+
+  // Turns right-hand sides, whose rows are in the order of the factors', into solutions.
+  __attribute__((noinline)) void solve(double (*__restrict x)[largest], int columns) const {
+    for (int i = 1; i < n; ++i) {
+      for (int k = 0; k < i; ++k) {
+        for (int j = 0; j < columns; ++j) x[i][j] -= a[i][k] * x[k][j];
+      }
+    }
+    for (int i = n - 1; i >= 0; --i) {
+      for (int k = n - 1; k > i; --k) {
+        for (int j = 0; j < columns; ++j) x[i][j] -= a[i][k] * x[k][j];
+      }
+      for (int j = 0; j < columns; ++j) x[i][j] /= a[i][i];
+    }
+  }
+
+  // False where the product leaves the moderate range on the way.
+  bool determinant(double& product) const {
+    product = sign;
+    for (int k = 0; k < n; ++k) {
+      product *= a[k][k];
+      if (!(tiny < absolute(product) && absolute(product) < huge)) return false;
+    }
+    return true;
+  }
+};
+
+// How many matrices there are, or zero where they are not small and square.
+inline int64_t matrices(const docc_value& stack) {
+  const int64_t n = stack.shape[stack.rank - 1];
+  int64_t count = 0 < n && n <= largest && n == stack.shape[stack.rank - 2];
+  for (int axis = 0; axis < stack.rank - 2; ++axis) count *= stack.shape[axis];
+  return count < int64_t(1) << 32 ? count : 0;
+}
+
+__attribute__((noinline)) inline bool inv(const Exchange& call) {
+  const int64_t count = matrices(*call.given);
+  if (!count) return false;
+  Result result(*call.received, int64_t(call.count()));
+  Factors lu;
+  double x[largest][largest];
+  for (int64_t number = 0, place = 0; number < count; ++number) {
+    if (!lu.of(*call.given, number)) return false;
+    for (int i = 0; i < lu.n; ++i) {
+      for (int j = 0; j < lu.n; ++j) x[i][j] = lu.origin[i] == j;
+    }
+    lu.solve(x, lu.n);
+    for (int i = 0; i < lu.n; ++i) {
+      for (int j = 0; j < lu.n; ++j) result.set_real(place++, x[i][j]);
+    }
+  }
+  return result.deliver();
+}
+
+// For one matrix, and a vector or a matrix on the right.
+__attribute__((noinline)) inline bool solve(const Exchange& call) {
+  const docc_value &matrix = call.given[0], &sides = call.given[1];
+  const int64_t columns = sides.rank == 1 ? 1 : sides.shape[1], across = sides.rank == 1 ? 0 : sides.strides[1];
+  Factors lu;
+  if (!matrices(matrix) || sides.shape[0] != matrix.shape[0] || !columns || columns > largest || !lu.of(matrix, 0)) return false;
+  double x[largest][largest];
+  for (int i = 0; i < lu.n; ++i) {
+    for (int j = 0; j < columns; ++j) {
+      x[i][j] = real_at(sides, lu.origin[i] * sides.strides[0] + j * across);
+      if (!(absolute(x[i][j]) < huge)) return false;
+    }
+  }
+  lu.solve(x, int(columns));
+  Result result(*call.received, lu.n * columns);
+  for (int i = 0; i < lu.n; ++i) {
+    for (int j = 0; j < columns; ++j) result.set_real(i * columns + j, x[i][j]);
+  }
+  return result.deliver();
+}
+
+__attribute__((noinline)) inline bool det(const Exchange& call) {
+  const int64_t count = matrices(*call.given);
+  if (!count) return false;
+  Result result(*call.received, count);
+  Factors lu;
+  for (int64_t number = 0; number < count; ++number) {
+    double product;
+    if (!lu.of(*call.given, number) || !lu.determinant(product)) return false;
+    result.set_real(number, product);
+  }
+  return result.deliver();
+}
+
+__attribute__((noinline)) inline bool slogdet(const Exchange& call) {
+  const int64_t count = matrices(*call.given);
+  if (!count) return false;
+  Result signs(call.received[0], count), logarithms(call.received[1], count);
+  Factors lu;
+  for (int64_t number = 0; number < count; ++number) {
+    double product;
+    if (!lu.of(*call.given, number) || !lu.determinant(product)) return false;
+    signs.set_real(number, product < 0 ? -1 : 1);
+    logarithms.set_real(number, __builtin_log(absolute(product)));
+  }
+  return signs.deliver() && logarithms.deliver();
+}
+
+// The lower factor, from the lower triangle.
+__attribute__((noinline)) inline bool cholesky(const Exchange& call) {
+  const int64_t count = matrices(*call.given);
+  if (!count) return false;
+  Result result(*call.received, int64_t(call.count()));
+  Square l;
+  for (int64_t number = 0, place = 0; number < count; ++number) {
+    if (!l.load(*call.given, number)) return false;
+    for (int i = 0; i < l.n; ++i) {
+      for (int j = 0; j <= i; ++j) {
+        double rest = l.a[i][j];
+        for (int k = 0; k < j; ++k) rest -= l.a[i][k] * l.a[j][k];
+        if (i == j && !(rest > tiny + least_pivot * absolute(l.a[i][i]))) return false;
+        l.a[i][j] = i == j ? __builtin_sqrt(rest) : rest / l.a[j][j];
+      }
+      for (int j = 0; j < l.n; ++j) result.set_real(place++, j <= i ? l.a[i][j] : 0);
+    }
+  }
+  return result.deliver();
+}
+
+}  // namespace docc::linalg
