@@ -19,6 +19,7 @@ from docc.pipeline import Driver, Statistics
 from docc.runtime import bridge, cache, inventory, reasons
 from docc.runtime.overload import Library
 from docc.sdfg import StructuredSDFG
+from docc.sdfg.depth import rare_collections
 from docc.sdfg.faults import blaming
 
 
@@ -106,6 +107,7 @@ def _staging_folder(entry: Entry, statistics: Statistics) -> Iterator[tuple[Path
             raise
 
 
+@rare_collections()
 def build(entry: Entry) -> Library:
     options, target, statistics = entry.options, targets.find(entry.options.target), Statistics()
     parts = reasons.parts_of(entry.signature, options, entry.toolchain)

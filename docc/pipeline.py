@@ -153,6 +153,8 @@ class Driver:
     def _apply(self, stage: Stage, step: Pass) -> bool:
         """Run one pass; whether it changed anything."""
         before = self.context
+        if step in before.idle_passes:
+            return False
         with (
             self.statistics.timing(stage.name, step.__name__),
             self._blaming(f"the pass {step.__name__}"),
@@ -160,7 +162,9 @@ class Driver:
             result = step(before.sdfg, before)
             if result is not before.sdfg:
                 verify(result)
-                self.context = Context(result, before.options, before.names, origin=before.origin)
+                self.context = before.following(result)
+            else:
+                before.idle_passes.add(step)
         self.remarks.update(dict.fromkeys((step.__name__, remark) for remark in before.remarks))
         before.remarks.clear()
         self._done |= {step}

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from docc.sdfg import ops
 from docc.sdfg.expr import (
     FALSE,
     ONE,
     TRUE,
+    ZERO,
     Const,
     Expr,
     Op,
@@ -25,6 +26,7 @@ from docc.sdfg.expr import (
     product,
     terms_of,
 )
+from docc.sdfg.memo import recent
 from docc.sdfg.nodes import Axis, Loop
 from docc.sdfg.ranges import Range, operation_range, product_range
 from docc.sdfg.types import INT, PY_BOOL
@@ -33,6 +35,9 @@ _STEPS_PER_PROOF = 80
 _BOUNDS_PER_ATOM = 24
 #: A bound that is itself a product raises a goal's degree at each step, and its size with it.
 _HIGHEST_DEGREE = 4
+_ATTEMPTS_KEPT = 4
+#: Expressions known to be non-negative, under each of their atoms and that atom's sign.
+Bounds = dict[tuple[Expr, bool], tuple[Expr, ...]]
 
 
 def slack_of(condition: Expr) -> list[Expr] | None:
@@ -49,6 +54,7 @@ def slack_of(condition: Expr) -> list[Expr] | None:
     return None
 
 
+@recent
 def _reduced(slack: Expr) -> Expr:
     """The same inequality with the smallest coefficients."""
     terms, offset = terms_of(slack)
@@ -72,26 +78,68 @@ def _with_bound(known: tuple[Expr, ...], slack: Expr) -> tuple[Expr, ...]:
     return slack, *known[:_BOUNDS_PER_ATOM], *older
 
 
+@recent
+def _is_decidable(expr: Expr) -> bool:
+    """Whether facts could simplify any part of it."""
+    return (
+        expr.type is PY_BOOL
+        or (expr.type is INT and is_op(expr, "remainder", "multiply", "minimum", "maximum"))
+        or any(map(_is_decidable, expr.args))
+    )
+
+
+@recent
+def _cancelled(goal: Expr, fact: Expr, atom: Expr) -> Expr:
+    """The goal less as much of a fact as takes the atom out of it."""
+    factor, weight = terms_of(goal)[0][atom], terms_of(fact)[0][atom]
+    return _reduced(linear([(goal, abs(weight)), (fact, -abs(factor))]))
+
+
+@recent
+def _replaced(goal: Expr, atom: Expr, value: Expr) -> Expr:
+    factor = terms_of(goal)[0][atom]
+    return linear([(goal, 1), (atom, -factor), (value, factor)])
+
+
+@dataclass
+class _Attempt:
+    """A search for a proof. It ends the same way wherever the bounds that it read are the same."""
+
+    proved: bool = False
+    bounds_read: Bounds = field(default_factory=dict)
+    steps_left: int = _STEPS_PER_PROOF
+
+
 @dataclass(frozen=True, eq=False)
 class Facts:
-    #: Expressions known to be non-negative, under each of their atoms and that atom's sign.
-    bounds: dict[tuple[Expr, bool], tuple[Expr, ...]] = field(default_factory=dict)
+    bounds: Bounds = field(default_factory=dict)
     conditions: dict[Expr, None] = field(default_factory=dict)
     #: The enclosing loop indices, each with its depth.
     depths: dict[Var, int] = field(default_factory=dict)
-    _proofs: dict[Expr, bool] = field(default_factory=dict, init=False)
+    #: The latest attempts at each goal, shared by all the facts that have one origin.
+    attempts: dict[Expr, list[_Attempt]] = field(default_factory=dict, repr=False)
+    #: The facts that were derived from these, so that each pass finds the proofs of the last.
+    _derived: dict[tuple[object, ...], Facts] = field(default_factory=dict, init=False)
+    _simplified: dict[Expr, Expr] = field(default_factory=dict, init=False)
+    _proofs: dict[Expr, _Attempt] = field(default_factory=dict, init=False)
+    _under_way: list[_Attempt] = field(default_factory=list, init=False)
     _ranges: dict[tuple[Expr, int], Range] = field(default_factory=dict, init=False)
 
     def given(self, *conditions: Expr) -> Facts:
         """These facts and some more. Conditions on the contents of arrays are not kept."""
-        fresh = [
+        fresh = tuple(
             part
             for condition in conditions
             for part in ops.conjuncts(condition)
             if part not in self.conditions and not part.loads
-        ]
+        )
         if not fresh:
             return self
+        if fresh not in self._derived:
+            self._derived[fresh] = self._extended(fresh)
+        return self._derived[fresh]
+
+    def _extended(self, fresh: tuple[Expr, ...]) -> Facts:
         bounds = dict(self.bounds)
         for condition in fresh:
             for slack in map(_reduced, slack_of(condition) or self._strict_side(condition)):
@@ -99,7 +147,7 @@ class Facts:
                     bounds[atom, factor > 0] = _with_bound(
                         bounds.get((atom, factor > 0), ()), slack
                     )
-        return Facts(bounds, self.conditions | dict.fromkeys(fresh), self.depths)
+        return Facts(bounds, self.conditions | dict.fromkeys(fresh), self.depths, self.attempts)
 
     def _strict_side(self, condition: Expr) -> list[Expr]:
         if not is_op(condition, "not_equal") or condition.args[0].type is not INT:
@@ -109,7 +157,14 @@ class Facts:
 
     def in_range(self, index: Var, start: Expr, stop: Expr, step: Expr) -> Facts:
         """The facts inside `for index in range(start, stop, step)`."""
-        deeper = replace(self, depths={**self.depths, index: len(self.depths) + 1})
+        key = (range, index, start, stop, step)
+        if key not in self._derived:
+            self._derived[key] = self._entered(index, start, stop, step)
+        return self._derived[key]
+
+    def _entered(self, index: Var, start: Expr, stop: Expr, step: Expr) -> Facts:
+        depths = {**self.depths, index: len(self.depths) + 1}
+        deeper = Facts(self.bounds, self.conditions, depths, self.attempts)
         if self.non_negative(step):
             inside = [ops.less_equal(start, index), ops.less(index, stop), ops.less(start, stop)]
         elif self.non_negative(-step):
@@ -124,7 +179,7 @@ class Facts:
     def in_axes(self, axes: Iterable[Axis]) -> Facts:
         facts = self
         for axis in axes:
-            facts = facts.in_range(axis.index, Const(0, INT), axis.extent, Const(1, INT))
+            facts = facts.in_range(axis.index, ZERO, axis.extent, ONE)
         return facts
 
     def proves(self, condition: Expr) -> bool:
@@ -147,27 +202,48 @@ class Facts:
         if expr.range[0] >= 0 or expr.range[1] < 0:
             return expr.range[0] >= 0
         if expr not in self._proofs:
-            self._proofs[expr] = False  # ends a proof that needs itself
-            self._proofs[expr] = self._search(expr, frozenset(), [_STEPS_PER_PROOF])
-        return self._proofs[expr]
+            self._attempt(expr)
+        if self._under_way:
+            self._under_way[-1].bounds_read.update(self._proofs[expr].bounds_read)
+        return self._proofs[expr].proved
 
-    def _search(self, goal: Expr, used: frozenset[Expr], budget: list[int]) -> bool:
-        budget[0] -= 1
-        if goal.range[0] >= 0 or goal.range[1] < 0 or budget[0] < 0:
+    def _attempt(self, goal: Expr) -> None:
+        earlier = self.attempts.setdefault(goal, [])
+        for attempt in earlier:
+            if all(self.bounds.get(key, ()) == read for key, read in attempt.bounds_read.items()):
+                self._proofs[goal] = attempt
+                return
+        attempt = self._proofs[goal] = _Attempt()  # ends a proof that needs itself
+        self._under_way.append(attempt)
+        attempt.proved = self._search(goal, frozenset(), attempt)
+        self._under_way.pop()
+        earlier[:] = [attempt, *earlier[: _ATTEMPTS_KEPT - 1]]
+
+    def _bounds_of(self, atom: Expr, is_lower: bool) -> tuple[Expr, ...]:
+        found = self.bounds.get((atom, is_lower), ())
+        if self._under_way:
+            self._under_way[-1].bounds_read[atom, is_lower] = found
+        return found
+
+    def _search(self, goal: Expr, used: frozenset[Expr], attempt: _Attempt) -> bool:
+        attempt.steps_left -= 1
+        if goal.range[0] >= 0 or goal.range[1] < 0 or attempt.steps_left < 0:
             return goal.range[0] >= 0
         for reason, cases in self.eliminations(goal, self.innermost(terms_of(goal)[0]), used):
-            if budget[0] < -_STEPS_PER_PROOF:  # Until then, one last step may still decide.
+            if (
+                attempt.steps_left < -_STEPS_PER_PROOF
+            ):  # Until then, one last step may still decide.
                 break
-            if all(self._search(case, used | {reason}, budget) for case in cases):
+            if all(self._search(case, used | {reason}, attempt) for case in cases):
                 return True
         return False
 
     def innermost(self, atoms: Iterable[Expr]) -> Expr:
-        def rank(atom: Expr) -> tuple[int, int, str]:
-            depth = max((self.depths.get(variable, 0) for variable in atom.variables), default=0)
-            return depth, atom.size, atom.sort_key
+        return max(atoms, key=self._rank)
 
-        return max(atoms, key=rank)
+    def _rank(self, atom: Expr) -> tuple[int, int, str]:
+        depths = [depth for index, depth in self.depths.items() if index in atom.variables]
+        return max(depths) if depths else 0, atom.size, atom.sort_key
 
     def eliminations(
         self, goal: Expr, atom: Expr, used: frozenset[Expr] = frozenset()
@@ -175,17 +251,16 @@ class Facts:
         """Ways to be rid of an atom: each is a reason, not yet `used`, and goals that together
         imply `goal`."""
         factor = terms_of(goal)[0][atom]
-        for fact in (*self.bounds.get((atom, factor > 0), ()), *self._definition(atom)):
+        for fact in (*self._bounds_of(atom, factor > 0), *self._definition(atom)):
             weight = 0 if fact in used else terms_of(fact)[0].get(atom, 0)
             if weight * factor > 0:
-                yield fact, [_reduced(linear([(goal, abs(weight)), (fact, -abs(factor))]))]
+                yield fact, [_cancelled(goal, fact, atom)]
         if atom in used:
             return
-        rest = linear([(goal, 1), (atom, -factor)])
         if is_op(atom, "minimum", "maximum", "select"):
-            yield atom, [rest + choice * factor for choice in atom.args[-2:]]
+            yield atom, [_replaced(goal, atom, choice) for choice in atom.args[-2:]]
         limit = atom.range[0 if factor > 0 else 1]
-        yield atom, [rest + int(limit) * factor]
+        yield atom, [_replaced(goal, atom, Const(int(limit), INT))]
 
     def _definition(self, atom: Expr) -> Iterator[Expr]:
         """Non-negative expressions that follow from what an operation means."""
@@ -210,7 +285,7 @@ class Facts:
         inner = self.innermost(factors)
         factors.remove(inner)
         if all(map(self.non_negative, factors)):
-            known = self.bounds.get((inner, True), ()) + self.bounds.get((inner, False), ())
+            known = self._bounds_of(inner, True) + self._bounds_of(inner, False)
             for fact in (*known, *([inner] if inner.range[0] >= 0 else [])):
                 degree = max(len(factors_of(atom)) for atom in terms_of(fact)[0])
                 if degree == 1 or degree + len(factors) <= _HIGHEST_DEGREE:
@@ -246,7 +321,7 @@ class Facts:
 
     def simplify(self, expr: Expr) -> Expr:
         """Decide the comparisons, minima and maxima that these facts decide."""
-        return ops.transform(expr, self._decide) if expr.args or expr.type is PY_BOOL else expr
+        return ops.transform(expr, self._decide, self._simplified) if _is_decidable(expr) else expr
 
     def _decide(self, expr: Expr) -> Expr:
         if expr.type is PY_BOOL and not is_op(expr, "and", "or") and not expr.loads:

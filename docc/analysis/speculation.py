@@ -26,6 +26,8 @@ class Precondition:
     conditions: tuple[Expr, ...] = ()
     #: Symbols that the conditions fix, in terms of the others.
     solved: dict[Var, Expr] = field(default_factory=dict)
+    #: The origin of its facts and of those of its extensions, through which they share proofs.
+    nothing_known: Facts = field(default_factory=Facts, compare=False, repr=False)
 
     @classmethod
     def of(cls, symbols: Sequence[Var], conditions: Sequence[Expr]) -> Precondition:
@@ -48,7 +50,7 @@ class Precondition:
     def facts(self) -> Facts:
         """What the conditions say about the symbols that are not solved."""
         floors = [ops.less_equal(0, value) for s, value in self.solved.items() if s.range[0] >= 0]
-        return Facts().given(*map(self.canonical, self.conditions), *floors)
+        return self.nothing_known.given(*map(self.canonical, self.conditions), *floors)
 
     def including(self, condition: Expr) -> Precondition:
         solved = self.solved

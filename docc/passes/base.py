@@ -41,6 +41,10 @@ class Context:
     remarks: list[Remark] = field(default_factory=list)
     #: What the pipeline began with. None in a recursive helper.
     origin: StructuredSDFG | None = None
+    #: The passes that have run on this SDFG and left it as it is.
+    idle_passes: set["Pass"] = field(default_factory=set)
+    #: For each node that `propagate` has left as it is, what it knew there.
+    settled: dict[Node, object] = field(default_factory=dict)
 
     @cached_property
     def aliasing(self) -> Aliasing:
@@ -62,6 +66,16 @@ class Context:
     def facts(self) -> Facts:
         """What holds on entry."""
         return Precondition.of(self.sdfg.symbols, self.sdfg.precondition).facts
+
+    def following(self, result: StructuredSDFG) -> "Context":
+        """The context for what a pass has made of this SDFG, with what is still true of it."""
+        context = Context(
+            result, self.options, self.names, origin=self.origin, settled=self.settled
+        )
+        old = self.sdfg
+        if result.parameters is old.parameters and result.precondition is old.precondition:
+            context.facts = self.facts
+        return context
 
     @property
     def may_reorder(self) -> bool:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from docc.sdfg import nodes as n
 from docc.sdfg.expr import Expr, Load, Var
+from docc.sdfg.memo import lazy, per_node, recent
 from docc.sdfg.traverse import bodies, operands
 from docc.sdfg.types import Array
 
@@ -26,11 +26,11 @@ class Effects:
     #: Whether it may raise or return, or calls the host.
     interrupts: bool = False
 
-    @property
+    @lazy
     def changes(self) -> frozenset[Name]:
         return self.writes | self.rebinds
 
-    @property
+    @lazy
     def mentions(self) -> frozenset[Name]:
         return self.reads | self.writes | self.rebinds
 
@@ -39,25 +39,21 @@ class Effects:
         return self.interrupts or bool(self.exits)
 
 
-_known: weakref.WeakKeyDictionary[n.Node, Effects] = weakref.WeakKeyDictionary()
-
-
+@recent
 def names_in(expr: Expr) -> frozenset[Name]:
     return expr.variables | {load.array for load in expr.loads}
 
 
+@per_node
 def effects(node: n.Node) -> Effects:
     """The effects of a node and of everything inside it."""
-    found = _known.get(node)
-    if found is None:
-        found = own_effects(node)
-        if inner := [effects(child) for body in bodies(node) for child in body]:
-            found = _union([found, *inner])
-            reads = found.reads - set(bound_indices(node))
-            exits = found.exits - {node.label} if isinstance(node, n.Block) else found.exits
-            found = Effects(reads, found.writes, found.rebinds, exits, found.interrupts)
-        _known[node] = found
-    return found
+    inner = [effects(child) for body in bodies(node) for child in body]
+    if not inner:
+        return own_effects(node)
+    found = _union([own_effects(node), *inner])
+    reads = found.reads.difference(bound_indices(node))
+    exits = found.exits - {node.label} if isinstance(node, n.Block) else found.exits
+    return Effects(reads, found.writes, found.rebinds, exits, found.interrupts)
 
 
 def body_effects(body: Iterable[n.Node]) -> Effects:
@@ -65,11 +61,13 @@ def body_effects(body: Iterable[n.Node]) -> Effects:
 
 
 def _union(parts: list[Effects]) -> Effects:
+    if len(parts) == 1:
+        return parts[0]
     return Effects(
-        frozenset().union(*(part.reads for part in parts)),
-        frozenset().union(*(part.writes for part in parts)),
-        frozenset().union(*(part.rebinds for part in parts)),
-        frozenset().union(*(part.exits for part in parts)),
+        frozenset().union(*[part.reads for part in parts]),
+        frozenset().union(*[part.writes for part in parts]),
+        frozenset().union(*[part.rebinds for part in parts]),
+        frozenset().union(*[part.exits for part in parts]),
         any(part.interrupts for part in parts),
     )
 
@@ -96,6 +94,7 @@ def views_of(node: n.Node) -> list[n.View]:
     return []
 
 
+@per_node
 def axes_of(node: n.Node) -> tuple[n.Axis, ...]:
     """The axes that a library node ranges over."""
     if isinstance(node, n.Reduce):
@@ -158,6 +157,7 @@ def rebound(node: n.Node) -> list[Array]:
     return []
 
 
+@per_node
 def own_effects(node: n.Node) -> Effects:
     """The effects of a node without those of its bodies."""
     reads: frozenset[Name] = frozenset().union(*map(names_in, inputs(node)))

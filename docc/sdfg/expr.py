@@ -11,13 +11,14 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from operator import attrgetter
 from typing import Any, Self, cast
 
 import numpy as np
 
-from docc.sdfg.ranges import Range, operation_range, product_range
+from docc.sdfg.memo import lazy, recent
+from docc.sdfg.ranges import Range, operation_range
 from docc.sdfg.types import INT, PY_BOOL, PYTHON_TYPES, Array, ScalarType, scalar_type
 
 _interned: weakref.WeakValueDictionary[tuple[Any, ...], Any] = weakref.WeakValueDictionary()
@@ -36,57 +37,62 @@ class Expr:
             found = _interned.setdefault(identity, made)
         return cast(Self, found)
 
-    @cached_property
+    @lazy
     def variables(self) -> frozenset[Var]:
-        return frozenset().union(*(arg.variables for arg in self.args))
+        return frozenset().union(*[arg.variables for arg in self.args])
 
-    @cached_property
+    @lazy
     def loads(self) -> tuple[Load, ...]:
         """Every distinct load, those inside subscripts first."""
         return tuple(dict.fromkeys(load for arg in self.args for load in arg.loads))
 
-    @cached_property
+    @lazy
     def size(self) -> int:
         """The number of nodes, counted as a tree."""
         return 1 + sum(arg.size for arg in self.args)
 
-    @cached_property
+    @lazy
     def range(self) -> Range:
         """Bounds that hold wherever the expression is evaluated."""
         return self.type.limits
 
-    @cached_property
+    @lazy
     def sort_key(self) -> str:
         return repr(self)
+
+    @lazy
+    def _terms(self) -> tuple[Mapping[Expr, int], int]:
+        if isinstance(self, Affine):
+            return dict(zip(self.args, self.coefficients, strict=True)), self.offset
+        if self.type is not INT:
+            raise TypeError(f"index algebra on {self!r} of type {self.type}")
+        return ({}, self.value) if isinstance(self, Const) else ({self: 1}, 0)
 
     def walk(self) -> Iterator[Expr]:
         """Every distinct subexpression, operands before their users."""
         seen: dict[Expr, None] = {}
-
-        def visit(expr: Expr) -> None:
-            if expr not in seen:
-                for arg in expr.args:
-                    visit(arg)
-                seen[expr] = None
-
-        visit(self)
+        _collect(self, seen)
         return iter(seen)
 
     def __bool__(self) -> bool:
         raise TypeError(f"the truth of {self!r} is not known at compile time")
 
+    @recent
     def __add__(self, other: Expr | int) -> Expr:
         return linear([(self, 1), (index(other), 1)])
 
+    @recent
     def __sub__(self, other: Expr | int) -> Expr:
         return linear([(self, 1), (index(other), -1)])
 
     def __rsub__(self, other: int) -> Expr:
         return linear([(self, -1)], other)
 
+    @recent
     def __neg__(self) -> Expr:
         return linear([(self, -1)])
 
+    @recent
     def __mul__(self, other: Expr | int) -> Expr:
         if isinstance(other, int):
             return linear([(self, other)])
@@ -100,6 +106,13 @@ class Expr:
     __rmul__ = __mul__
 
 
+def _collect(expr: Expr, seen: dict[Expr, None]) -> None:
+    for arg in expr.args:
+        if arg not in seen:
+            _collect(arg, seen)
+    seen[expr] = None
+
+
 class Const(Expr):
     """A number, held as the Python scalar that has its exact value."""
 
@@ -110,7 +123,7 @@ class Const(Expr):
         key = value if value.__class__ is int else repr(value)
         return cls._intern((cls, key, type), value=value, type=type)
 
-    @cached_property
+    @lazy
     def range(self) -> Range:
         return (self.value, self.value) if self.type.kind in "biu" else self.type.limits
 
@@ -133,7 +146,7 @@ class Var(Expr):
         bounds = (low, high) if range is None else (max(range[0], low), min(range[1], high))
         return cls._intern((cls, name, type, bounds), name=name, type=type, range=bounds)
 
-    @cached_property
+    @lazy
     def variables(self) -> frozenset[Var]:
         return frozenset([self])
 
@@ -150,7 +163,7 @@ class Load(Expr):
         args = tuple(subscripts)
         return cls._intern((cls, array, args), array=array, args=args, type=array.type)
 
-    @cached_property
+    @lazy
     def loads(self) -> tuple[Load, ...]:
         return (*dict.fromkeys(load for arg in self.args for load in arg.loads), self)
 
@@ -168,7 +181,7 @@ class Op(Expr):
         operands = tuple(args)
         return cls._intern((cls, name, operands, type), name=name, args=operands, type=type)
 
-    @cached_property
+    @lazy
     def range(self) -> Range:
         return operation_range(self.name, [arg.range for arg in self.args], self.type)
 
@@ -189,11 +202,9 @@ class Affine(Expr):
         identity = (cls, atoms, coefficients, offset)
         return cls._intern(identity, args=atoms, coefficients=coefficients, offset=offset, type=INT)
 
-    @cached_property
+    @lazy
     def range(self) -> Range:
-        pairs = zip(self.args, self.coefficients, strict=True)
-        parts = [product_range([atom.range, (factor, factor)]) for atom, factor in pairs]
-        return self.offset + sum(p[0] for p in parts), self.offset + sum(p[1] for p in parts)
+        return sum_range(*self._terms)
 
     def spell(self, atoms: Iterable[str]) -> str:
         """The sum in infix form, given the text of each atom."""
@@ -227,17 +238,24 @@ ZERO, ONE = Const(0, INT), Const(1, INT)
 TRUE, FALSE = Const(True, PY_BOOL), Const(False, PY_BOOL)
 
 
+@recent
 def index(value: Expr | int) -> Expr:
     return value if isinstance(value, Expr) else Const(value, INT)
 
 
-def terms_of(expr: Expr) -> tuple[Mapping[Expr, int], int]:
-    """The coefficient of each atom of a Python int, and the constant term."""
-    if isinstance(expr, Affine):
-        return dict(zip(expr.args, expr.coefficients, strict=True)), expr.offset
-    if expr.type is not INT:
-        raise TypeError(f"index algebra on {expr!r} of type {expr.type}")
-    return ({}, expr.value) if isinstance(expr, Const) else ({expr: 1}, 0)
+#: The coefficient of each atom of a Python int, and the constant term.
+terms_of: Callable[[Expr], tuple[Mapping[Expr, int], int]] = attrgetter("_terms")
+_sort_key = attrgetter("sort_key")
+
+
+def sum_range(terms: Mapping[Expr, int], offset: int) -> Range:
+    low: float = offset
+    high: float = offset
+    for atom, factor in terms.items():
+        least, most = atom.range
+        low += factor * (least if factor > 0 else most)
+        high += factor * (most if factor > 0 else least)
+    return low, high
 
 
 def has_huge_numbers(expr: Expr) -> bool:
@@ -255,12 +273,12 @@ def linear(parts: Iterable[tuple[Expr, int]], offset: int = 0) -> Expr:
         offset += factor * constant
         for atom, coefficient in terms.items():
             total[atom] = total.get(atom, 0) + factor * coefficient
-    atoms = sorted((atom for atom in total if total[atom]), key=lambda atom: atom.sort_key)
+    atoms = sorted(filter(total.get, total), key=_sort_key)
     if not atoms:
-        return Const(offset, INT)
+        return index(offset)
     if len(atoms) == 1 and total[atoms[0]] == 1 and not offset:
         return atoms[0]
-    return Affine(tuple(atoms), tuple(total[atom] for atom in atoms), offset)
+    return Affine(tuple(atoms), tuple([total[atom] for atom in atoms]), offset)
 
 
 def factors_of(atom: Expr) -> tuple[Expr, ...]:
@@ -268,7 +286,7 @@ def factors_of(atom: Expr) -> tuple[Expr, ...]:
 
 
 def _monomial(left: Expr, right: Expr) -> Expr:
-    factors = sorted(factors_of(left) + factors_of(right), key=lambda factor: factor.sort_key)
+    factors = sorted(factors_of(left) + factors_of(right), key=_sort_key)
     return Op("multiply", factors, INT)
 
 
@@ -277,6 +295,7 @@ def product(factors: Iterable[Expr]) -> Expr:
     return math.prod(factors, start=start)
 
 
+@recent
 def split_linear(expr: Expr, variable: Var) -> tuple[Expr, Expr] | None:
     """`(slope, rest)` with `expr == slope * variable + rest`, or None where it is not linear."""
     slope: Expr = ZERO

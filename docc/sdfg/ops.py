@@ -4,6 +4,7 @@ Only rewrites that keep every bit of the result belong here.
 """
 
 import math
+import operator
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
@@ -27,6 +28,7 @@ from docc.sdfg.expr import (
     product,
     terms_of,
 )
+from docc.sdfg.memo import recent
 from docc.sdfg.ranges import within
 from docc.sdfg.types import INT, PY_BOOL, ScalarType
 
@@ -65,6 +67,7 @@ def truth(value: Expr) -> Expr:
     return compare("not_equal", value, number(0, value.type))
 
 
+@recent
 def compare(name: str, left: Expr | int, right: Expr | int) -> Expr:
     """One of `COMPARISONS`, between operands of one type."""
     a, b = index(left), index(right)
@@ -104,6 +107,7 @@ def not_equal(left: Expr | int, right: Expr | int) -> Expr:
     return compare("not_equal", left, right)
 
 
+@recent
 def negate(condition: Expr) -> Expr:
     if isinstance(condition, Const):
         return const(not condition.value)
@@ -164,6 +168,7 @@ def maximum(left: Expr | int, right: Expr | int) -> Expr:
     return _extreme("maximum", index(left), index(right))
 
 
+@recent
 def _extreme(name: str, a: Expr, b: Expr) -> Expr:
     if a.type is INT:
         for small, large in ((a, b), (b, a)):
@@ -172,6 +177,7 @@ def _extreme(name: str, a: Expr, b: Expr) -> Expr:
     return Op(name, [a, b], a.type)
 
 
+@recent
 def floor_divide(left: Expr | int, right: Expr | int) -> Expr:
     """`left // right` on Python ints; zero for a divisor of zero."""
     a, b = index(left), index(right)
@@ -238,7 +244,7 @@ def apply(name: str, args: Sequence[Expr], type: ScalarType) -> Expr:
 
 def rebuild(expr: Expr, args: Sequence[Expr]) -> Expr:
     """The same operation on other operands."""
-    if all(new is old for new, old in zip(args, expr.args, strict=True)):
+    if all(map(operator.is_, args, expr.args)):
         return expr
     if isinstance(expr, Affine):
         return linear(zip(args, expr.coefficients, strict=True), expr.offset)
@@ -248,28 +254,31 @@ def rebuild(expr: Expr, args: Sequence[Expr]) -> Expr:
     return apply(expr.name, args, expr.type)
 
 
-def transform(expr: Expr, rule: Callable[[Expr], Expr]) -> Expr:
-    """Apply `rule` to every subexpression, operands first."""
-    done: dict[Expr, Expr] = {}
-    for part in expr.walk():
-        done[part] = rule(rebuild(part, [done[arg] for arg in part.args]))
+def transform(
+    expr: Expr, rule: Callable[[Expr], Expr], done: dict[Expr, Expr] | None = None
+) -> Expr:
+    """Apply `rule` to every subexpression, operands first. `done` keeps the results, and may be
+    shared by calls with one rule."""
+    done = {} if done is None else done
+    if expr not in done:
+        args = [transform(arg, rule, done) for arg in expr.args]
+        done[expr] = rule(rebuild(expr, args) if args else expr)
     return done[expr]
 
 
 def substitute(expr: Expr, values: Mapping[Var, Expr]) -> Expr:
     """Replace variables, all at once."""
-    done: dict[Expr, Expr] = {}
+    return _substituted(expr, values, {})
 
-    def visit(part: Expr) -> Expr:
-        if isinstance(part, Var):
-            return values.get(part, part)
-        if not any(variable in values for variable in part.variables):
-            return part
-        if part not in done:
-            done[part] = rebuild(part, [visit(arg) for arg in part.args])
-        return done[part]
 
-    return visit(expr)
+def _substituted(expr: Expr, values: Mapping[Var, Expr], done: dict[Expr, Expr]) -> Expr:
+    if isinstance(expr, Var):
+        return values.get(expr, expr)
+    if values.keys().isdisjoint(expr.variables):
+        return expr
+    if expr not in done:
+        done[expr] = rebuild(expr, [_substituted(arg, values, done) for arg in expr.args])
+    return done[expr]
 
 
 def replace_parts(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:

@@ -1,63 +1,82 @@
 """Walking and rewriting the tree. A rewrite that changes nothing returns the same object."""
 
 import dataclasses
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from docc.sdfg import ops
 from docc.sdfg.expr import FALSE, Expr, Load, Var
+from docc.sdfg.memo import per_node, recent
 from docc.sdfg.nodes import Block, Body, Branch, Check, Exit, Loop, Node, Part, Return, While
 from docc.sdfg.types import Array
 
 T = TypeVar("T")
 N = TypeVar("N", bound=Node)
 _BODY_FIELDS = ("body", "then", "otherwise")
+_WITH_ONE_BODY = (Loop, While, Block)
 
 
-@cache
+@recent
 def _own_fields(kind: Any) -> tuple[str, ...]:
     skipped = (*_BODY_FIELDS, "position")
     return tuple(field.name for field in dataclasses.fields(kind) if field.name not in skipped)
 
 
+@recent
+def _body_fields(kind: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in dataclasses.fields(kind) if field.name in _BODY_FIELDS)
+
+
 def same_items(new: Iterable[T], old: tuple[T, ...]) -> tuple[T, ...]:
     """`old` itself where `new` holds the same objects."""
     items = tuple(new)
-    unchanged = len(items) == len(old) and all(a is b for a, b in zip(items, old, strict=True))
+    unchanged = len(items) == len(old) and all(map(operator.is_, items, old))
     return old if unchanged else items
 
 
 def updated(holder: T, **changes: Any) -> T:
     """`dataclasses.replace`, but the same object where nothing changes."""
-    if all(getattr(holder, name) is value for name, value in changes.items()):
-        return holder
-    return cast(T, dataclasses.replace(cast(Any, holder), **changes))
+    for name, value in changes.items():
+        if getattr(holder, name) is not value:
+            return cast(T, dataclasses.replace(cast(Any, holder), **changes))
+    return holder
 
 
 def bodies(node: Node) -> tuple[Body, ...]:
     if isinstance(node, Branch):
         return node.then, node.otherwise
-    return (node.body,) if isinstance(node, Loop | While | Block) else ()
+    return (node.body,) if isinstance(node, _WITH_ONE_BODY) else ()
 
 
 def map_bodies(node: N, change: Callable[[Body], Iterable[Node]]) -> N:
     """Replace each body directly inside a node."""
-    old = {name: getattr(node, name) for name in _BODY_FIELDS if hasattr(node, name)}
-    return updated(node, **{name: same_items(change(body), body) for name, body in old.items()})
+    changes = {}
+    for name in _body_fields(node.__class__):
+        old = getattr(node, name)
+        if (new := same_items(change(old), old)) is not old:
+            changes[name] = new
+    return updated(node, **changes) if changes else node
 
 
 def walk(body: Iterable[Node]) -> Iterator[Node]:
     """Every node, in program order, parents first."""
     for node in body:
         yield node
-        for inner in bodies(node):
-            yield from walk(inner)
+        if _body_fields(node.__class__):
+            yield from _descendants(node)
+
+
+@per_node
+def _descendants(node: Node) -> Body:
+    return tuple(inner for body in bodies(node) for inner in walk(body))
 
 
 def rewrite_bodies(body: Body, rule: Callable[[Body], Iterable[Node]]) -> Body:
     """Apply `rule` to every body, the innermost first."""
-    nodes = (map_bodies(node, lambda inner: rewrite_bodies(inner, rule)) for node in body)
+    inside = partial(rewrite_bodies, rule=rule)
+    nodes = [map_bodies(node, inside) for node in body]
     return same_items(rule(same_items(nodes, body)), body)
 
 
@@ -80,7 +99,7 @@ def operands(holder: Any) -> Iterator[Expr | Array]:
         for item in holder:
             yield from operands(item)
     elif isinstance(holder, Node | Part):
-        for name in _own_fields(cast(Any, type(holder))):
+        for name in _own_fields(holder.__class__):
             yield from operands(getattr(holder, name))
 
 
@@ -88,20 +107,21 @@ def map_operands(
     holder: T, change: Callable[[Expr], Expr], arrays: Mapping[Array, Array] | None = None
 ) -> T:
     """Replace the expressions, and perhaps the bare arrays, in a node's own fields."""
-
-    def visit(value: Any) -> Any:
-        if isinstance(value, Expr):
-            return change(value)
-        if isinstance(value, Array):
-            return arrays.get(value, value) if arrays else value
-        if isinstance(value, tuple):
-            return same_items(map(visit, value), value)
-        if isinstance(value, Node | Part):
-            names = _own_fields(cast(Any, type(value)))
-            return updated(value, **{name: visit(getattr(value, name)) for name in names})
-        return value
-
-    return cast(T, visit(holder))
+    value: Any = holder
+    if isinstance(value, Expr):
+        value = change(value)
+    elif isinstance(value, (Node, Part)):
+        changes = {}
+        for name in _own_fields(value.__class__):
+            old = getattr(value, name)
+            if (new := map_operands(old, change, arrays)) is not old:
+                changes[name] = new
+        value = updated(value, **changes) if changes else value
+    elif isinstance(value, tuple):
+        value = same_items([map_operands(item, change, arrays) for item in value], value)
+    elif arrays and isinstance(value, Array):
+        value = arrays.get(value, value)
+    return value  # type: ignore[no-any-return]
 
 
 def map_expressions(body: Body, change: Callable[[Expr], Expr]) -> Body:

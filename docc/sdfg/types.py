@@ -1,6 +1,7 @@
 """The types of scalars and of arrays."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ class ScalarType:
     def __repr__(self) -> str:
         return self.name
 
-    @property
+    @cached_property
     def kind(self) -> str:
         return self.dtype.kind
 
@@ -30,7 +31,7 @@ class ScalarType:
     def size(self) -> int:
         return self.dtype.itemsize
 
-    @property
+    @cached_property
     def is_integer(self) -> bool:
         return self.kind in "iu"
 
@@ -45,7 +46,7 @@ class ScalarType:
             return self
         return FLOAT if self.weak else TYPES[f"float{self.size * 4}"]
 
-    @property
+    @cached_property
     def limits(self) -> tuple[float, float]:
         if self.kind == "b":
             return 0, 1

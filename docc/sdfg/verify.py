@@ -1,8 +1,9 @@
 """The rules that every SDFG obeys, between any two passes."""
 
 from docc.sdfg import nodes as n
-from docc.sdfg.effects import Name, body_effects, effects, inputs, own_effects
+from docc.sdfg.effects import Name, effects, inputs, own_effects
 from docc.sdfg.expr import ONE, Affine, Expr, Load, Op, Var
+from docc.sdfg.memo import per_node, recent
 from docc.sdfg.ops import COMPARISONS
 from docc.sdfg.structured import StructuredSDFG
 from docc.sdfg.text import headline
@@ -30,7 +31,6 @@ def verify(sdfg: StructuredSDFG) -> None:
 class _Verifier:
     def __init__(self, defined: set[Name]) -> None:
         self.defined = defined
-        self.typed: set[Expr] = set()
 
     def body(self, body: n.Body, labels: frozenset[str]) -> None:
         for node in body:
@@ -45,44 +45,54 @@ class _Verifier:
                 self.defined.remove(node.index)
 
     def problem(self, node: n.Node, labels: frozenset[str]) -> str | None:
-        own = own_effects(node) if bodies(node) else effects(node)
-        needed = own.reads | {name for name in own.writes if not isinstance(name, Var)}
-        if missing := needed - self.defined:
-            return f"{min(map(repr, missing))} is used before it is defined"
+        own = own_effects(node)
+        if not _needed(node) <= self.defined:
+            return f"{min(map(repr, _needed(node) - self.defined))} is used before it is defined"
         self.defined |= own.changes
         if not own.exits <= labels:
             return "the exit is outside its block"
-        for expr in inputs(node):
-            if problem := self.type_problem(expr):
-                return problem
-        match node:
-            case n.Assign() | n.Elementwise() if node.target.type is not node.value.type:
-                return f"a {node.value.type} is stored in a {node.target.type}"
-            case n.Branch() | n.Check() if node.condition.type is not PY_BOOL:
-                return "the condition is not a truth value"
-            case n.Loop():
-                return self.loop_problem(node)
-        return None
-
-    def loop_problem(self, loop: n.Loop) -> str | None:
-        inside = body_effects(loop.body)
-        if loop.index in self.defined:
+        if isinstance(node, n.Loop) and node.index in self.defined:
             return "the index is that of an enclosing loop"
-        if inside.changes & (own_effects(loop).reads | {loop.index}):
-            return "the body changes the index or a bound"
-        if isinstance(loop, n.Map) and (loop.step is not ONE or inside.exits):
-            return "a map has a step, or an exit"
-        return None
+        return _problem_anywhere(node)
 
-    def type_problem(self, expr: Expr) -> str | None:
-        if expr in self.typed:
-            return None
-        self.typed.add(expr)
-        for arg in expr.args:
-            if problem := self.type_problem(arg):
-                return problem
-        types, wanted = [arg.type for arg in expr.args], operand_types(expr)
-        return None if types == wanted else f"{expr!r} has operands {types}, not {wanted}"
+
+@per_node
+def _needed(node: n.Node) -> frozenset[Name]:
+    own = own_effects(node)
+    return own.reads | {name for name in own.writes if not isinstance(name, Var)}
+
+
+@per_node
+def _problem_anywhere(node: n.Node) -> str | None:
+    """What is wrong with a node wherever it stands."""
+    if problem := next(filter(None, map(_type_problem, inputs(node))), None):
+        return problem
+    match node:
+        case n.Assign() | n.Elementwise() if node.target.type is not node.value.type:
+            return f"a {node.value.type} is stored in a {node.target.type}"
+        case n.Branch() | n.Check() if node.condition.type is not PY_BOOL:
+            return "the condition is not a truth value"
+        case n.Loop():
+            return _loop_problem(node)
+    return None
+
+
+def _loop_problem(loop: n.Loop) -> str | None:
+    inside = effects(loop)
+    if inside.changes & (own_effects(loop).reads | {loop.index}):
+        return "the body changes the index or a bound"
+    if isinstance(loop, n.Map) and (loop.step is not ONE or inside.exits):
+        return "a map has a step, or an exit"
+    return None
+
+
+@recent
+def _type_problem(expr: Expr) -> str | None:
+    for arg in expr.args:
+        if problem := _type_problem(arg):
+            return problem
+    types, wanted = [arg.type for arg in expr.args], operand_types(expr)
+    return None if types == wanted else f"{expr!r} has operands {types}, not {wanted}"
 
 
 def operand_types(expr: Expr) -> list[ScalarType]:

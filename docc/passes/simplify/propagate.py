@@ -8,13 +8,21 @@ from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import axes_of, effects
 from docc.sdfg.expr import TRUE, Affine, Const, Expr, Var, has_huge_numbers
-from docc.sdfg.traverse import map_operands, never_continues, substitute
+from docc.sdfg.memo import per_node
+from docc.sdfg.traverse import bodies, map_operands, never_continues, operands, substitute
 
 _LARGEST_PROPAGATED = 6
 
 
 def propagate(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
     return with_body(sdfg, _Propagation(context).body(sdfg.body, context.facts))
+
+
+@per_node
+def _variables_in(node: n.Node) -> frozenset[Var]:
+    own = [operand.variables for operand in operands(node) if isinstance(operand, Expr)]
+    inner = [_variables_in(child) for body in bodies(node) for child in body]
+    return frozenset().union(*own, *inner)
 
 
 class _Propagation:
@@ -25,18 +33,30 @@ class _Propagation:
             if isinstance(node, n.Loop):
                 self.reassigned |= effects(node).writes - private
         self.values: dict[Var, Expr] = {}
+        self.settled = context.settled
 
     def is_stable(self, expr: Expr) -> bool:
         return not expr.loads and self.reassigned.isdisjoint(expr.variables)
 
     def body(self, body: n.Body, facts: Facts) -> Iterator[n.Node]:
         for node in body:
-            for result in self.node(node, facts):
+            for result in self.unless_settled(node, facts):
                 yield result
                 if never_continues(result):
                     return
                 if isinstance(result, n.Check):
                     facts = facts.given(*filter(self.is_stable, ops.conjuncts(result.condition)))
+
+    def unless_settled(self, node: n.Node, facts: Facts) -> list[n.Node]:
+        """Most nodes are as the last run left them, and so is all that it knew of them."""
+        names = _variables_in(node)
+        known = (facts, names & self.reassigned) if self.values.keys().isdisjoint(names) else None
+        if known and self.settled.get(node) == known:
+            return [node]
+        results = list(self.node(node, facts))
+        if results == [node]:
+            self.settled[node] = known
+        return results
 
     def node(self, node: n.Node, facts: Facts) -> Iterator[n.Node]:
         inside, indices = facts.in_axes(axes_of(node)), {axis.index for axis in axes_of(node)}
