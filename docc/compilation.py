@@ -9,34 +9,34 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from docc import frontend, targets
-from docc.entry import Entry
+from docc.cache_entry import CacheEntry
 from docc.errors import CompileError, Position
 from docc.frontend import Notes
 from docc.manifest import Manifest, Recorder
 from docc.options import Options, switched_on
 from docc.passes.stages import PARSED
 from docc.pipeline import Driver, Statistics
-from docc.runtime import bridge, cache, inventory, reasons
+from docc.runtime import bridge, cache, reasons
 from docc.runtime.overload import Library
 from docc.sdfg import StructuredSDFG
 from docc.sdfg.depth import rare_collections
 from docc.sdfg.faults import blaming
 
 
-def parse(entry: Entry, notes: Notes | None = None) -> StructuredSDFG:
+def parse(entry: CacheEntry, notes: Notes | None = None) -> StructuredSDFG:
     speculate = targets.find(entry.options.target).speculates and not entry.checked
     code = entry.signature.function.__code__
     with blaming("the frontend", Position(code.co_filename, code.co_firstlineno)):
         return frontend.parse(entry.signature, entry.options, speculate, notes)
 
 
-def parse_aloud(entry: Entry) -> StructuredSDFG:
+def parse_aloud(entry: CacheEntry) -> StructuredSDFG:
     """As `parse`, for a user who asked for it: `static_print` prints."""
     return parse(entry, Notes(aloud=True))
 
 
 def _optimise(
-    entry: Entry, recorder: Recorder | None, statistics: Statistics, notes: Notes | None = None
+    entry: CacheEntry, recorder: Recorder | None, statistics: Statistics, notes: Notes | None = None
 ) -> tuple[StructuredSDFG, list[tuple[str, str, int]]]:
     """The scheduled SDFG, and the costly remarks with their places."""
 
@@ -51,7 +51,7 @@ def _optimise(
     return sdfg, [(r.text, r.position.file, r.position.line) for _, r in driver.remarks if r.costly]
 
 
-def add_dumps(entry: Entry) -> None:
+def add_dumps(entry: CacheEntry) -> None:
     """Write the dumps of an entry that is built already."""
     recorder, statistics = Recorder(Manifest.of(entry), entry.folder, entry.stem), Statistics()
     recorder.keep_times()
@@ -64,16 +64,21 @@ def build_sdfg(
 ) -> Library:
     """Print and compile a scheduled SDFG in an existing folder, outside the cache. A process
     can load a path only once, so each library that it is to run needs a folder of its own."""
-    target = targets.find(options.target)
-    sources = target.emit(sdfg, stem, symbol, options)
-    library = Library(folder, stem, symbol, sources.result_capacity, sources.bounded_work)
-    (folder / f"{stem}.h").write_text(sources.header, encoding="utf-8")
-    (folder / f"{stem}.cpp").write_text(sources.code, encoding="utf-8")
-    target.build(folder / f"{stem}.cpp", library.path, options)
+    library = _emit(sdfg, options, folder, stem, symbol)
+    targets.find(options.target).build(library.source_path, library.path, options)
     return library
 
 
-def _observed(sdfg: StructuredSDFG, options: Options) -> StructuredSDFG:
+def _emit(sdfg: StructuredSDFG, options: Options, folder: Path, stem: str, symbol: str) -> Library:
+    """Write the source and the header of a library that is yet to be built."""
+    sources = targets.find(options.target).emit(sdfg, stem, symbol, options)
+    library = Library(folder, stem, symbol, sources.result_capacity, sources.bounded_work)
+    library.source_path.with_suffix(".h").write_text(sources.header, encoding="utf-8")
+    library.source_path.write_text(sources.code, encoding="utf-8")
+    return library
+
+
+def _with_probes(sdfg: StructuredSDFG, options: Options) -> StructuredSDFG:
     if not options.profiles:
         return sdfg
     from docc.passes.schedule.probes import with_probes
@@ -82,7 +87,7 @@ def _observed(sdfg: StructuredSDFG, options: Options) -> StructuredSDFG:
     return with_probes(sdfg, options, *((device.name, device.simulated) if device else ("", False)))
 
 
-def _reason(entry: Entry, parts: reasons.Parts) -> str:
+def _reason(entry: CacheEntry, parts: reasons.Parts) -> str:
     if damage := entry.damage():
         return f"its entry was damaged ({damage})"
     if entry.checked:
@@ -91,7 +96,9 @@ def _reason(entry: Entry, parts: reasons.Parts) -> str:
 
 
 @contextmanager
-def _staging_folder(entry: Entry, statistics: Statistics) -> Iterator[tuple[Path, Recorder | None]]:
+def _staging_folder(
+    entry: CacheEntry, statistics: Statistics
+) -> Iterator[tuple[Path, Recorder | None]]:
     """What a failed build has written is what is needed to find out why it failed."""
     with cache.staging_folder() as staged:
         dumps = entry.options.debug_dump
@@ -108,7 +115,7 @@ def _staging_folder(entry: Entry, statistics: Statistics) -> Iterator[tuple[Path
 
 
 @rare_collections()
-def build(entry: Entry) -> Library:
+def build(entry: CacheEntry) -> Library:
     options, target, statistics = entry.options, targets.find(entry.options.target), Statistics()
     parts = reasons.parts_of(entry.signature, options, entry.toolchain)
     reason = _reason(entry, parts) if switched_on("DOCC_STATISTICS") else ""
@@ -117,46 +124,23 @@ def build(entry: Entry) -> Library:
         ThreadPoolExecutor(1) as background,
         _staging_folder(entry, statistics) as (staged, recorder),
     ):
-        second_unit = None if bridge.is_built() else background.submit(bridge.build)
+        bridge_build = None if bridge.is_built() else background.submit(bridge.build)
         sdfg, costly = _optimise(entry, recorder, statistics, notes)
-        source, library = staged / f"{entry.stem}.cpp", staged / f"lib{entry.stem}.so"
         blame = functools.partial(blaming, position=sdfg.position, given=lambda: sdfg)
         with statistics.timing("code generation"), blame("code generation"):
-            sources = target.emit(_observed(sdfg, options), entry.stem, entry.symbol, options)
-            source.with_suffix(".h").write_text(sources.header, encoding="utf-8")
-            source.write_text(sources.code, encoding="utf-8")
+            library = _emit(_with_probes(sdfg, options), options, staged, entry.stem, entry.symbol)
         with statistics.timing("C++ compiler"):
-            if second_unit and (options.build_thread_count or os.cpu_count()) == 1:
-                second_unit.result()
+            if bridge_build and (options.build_thread_count or os.cpu_count()) == 1:
+                bridge_build.result()
             with blame("building"):
-                target.build(source, library, options)
-            if second_unit:
-                second_unit.result()
-        source.with_suffix(".sdfg").write_text(sdfg.to_json(), encoding="utf-8")
+                target.build(library.source_path, library.path, options)
+            if bridge_build:
+                bridge_build.result()
+        library.sdfg_path.write_text(sdfg.to_json(), encoding="utf-8")
         if recorder:
             recorder.finish(statistics.seconds)
-        files = sorted(file for file in staged.rglob("*") if file.is_file())
-        cache.write_record(
-            staged / entry.record_name,
-            entry.key,
-            files={
-                str(file.relative_to(staged)): cache.file_digest(file)
-                for file in files
-                if not cache.is_dump(file.name, entry.stem)
-            },
-            parts=parts,
-            result_capacity=sources.result_capacity,
-            bounded_work=sources.bounded_work,
-            dropped=notes.first_dropped,
-            costly=costly,
-        )
-        size = sum(file.stat().st_size for file in (*files, staged / entry.record_name))
-        folder = entry.folder
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        cache.publish(staged, folder, last=entry.record_name)
-    inventory.keep_bounded(cache.root(), size, needed=(entry.name, bridge.file_name()))
+        library = entry.publish(library._replace(dropped=notes.first_dropped, costly=costly), parts)
     if reason:
         statistics.report(f"{sdfg.name} ({options.target}{', checked version' * entry.checked})")
         print(f"  compiled because {reason}", file=sys.stderr)
-    capacity, bounded = sources.result_capacity, sources.bounded_work
-    return Library(folder, entry.stem, entry.symbol, capacity, bounded, notes.first_dropped, costly)
+    return library

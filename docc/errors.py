@@ -55,6 +55,24 @@ class InternalError(CompileError):
     """A fault in docc, not in the user's program."""
 
 
+def drop_own_frames(error: CompileError) -> None:
+    """The place that matters is in the message, unless the fault is docc's."""
+    if not isinstance(error, InternalError):
+        error.__traceback__ = None
+        error.__cause__, error.__suppress_context__ = None, True
+
+
+class WithoutOwnFrames:
+    """A `CompileError` leaves this block with a traceback that ends at it."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if isinstance(error, CompileError):
+            drop_own_frames(error)
+
+
 class DeviceError(RuntimeError):
     """There is no such device, or it has refused or failed some work."""
 

@@ -20,7 +20,7 @@ from docc.errors import Position
 from docc.runtime import cache, source
 
 if TYPE_CHECKING:
-    from docc.entry import Entry
+    from docc.cache_entry import CacheEntry
     from docc.pipeline import Driver
     from docc.sdfg import StructuredSDFG
 
@@ -77,7 +77,7 @@ class Manifest:
     names: dict[str, list[str]] = field(default_factory=dict)
 
     @staticmethod
-    def of(entry: Entry) -> Manifest:
+    def of(entry: CacheEntry) -> Manifest:
         signature = entry.signature
         functions = [definition.function for definition in signature.definitions]
         excerpts = {function.__code__: _excerpt(function) for function in functions}
@@ -142,10 +142,7 @@ def _digest(content: bytes) -> str:
 def _excerpt(function: FunctionType) -> Excerpt:
     """Only the function's own lines: a report gets passed around, and a file may hold secrets."""
     code = function.__code__
-    ends = [end for part in source.code_objects(code) for _, end, _, _ in part.co_positions()]
-    last = max([code.co_firstlineno, *filter(None, ends)])
-    lines = source.file_lines(function)[code.co_firstlineno - 1 : last]
-    texts = [line.rstrip("\r\n") for line in lines]
+    texts = [line.rstrip("\r\n") for line in source.own_lines(function)]
     return Excerpt(code.co_name, code.co_filename, code.co_firstlineno, texts)
 
 

@@ -36,14 +36,13 @@ class Options(NamedTuple):
     enable_dep_gen: bool = False
     enable_scope_stats: bool = False
     enable_pmu: bool = False
+    #: "float32" lets a device that lacks float64 compute in that instead.
+    precision: str = "exact"
 
     @property
     def profiles(self) -> bool:
         others = self.enable_dep_gen, self.enable_scope_stats, self.enable_pmu
         return bool(self.enable_swimlane) or any(others)
-
-    #: "float32" lets a device that lacks float64 compute in that instead.
-    precision: str = "exact"
 
     def affecting_binary(self) -> tuple[Any, ...]:
         """A platform's part is in its fingerprint, and the host's targets have none."""
@@ -100,6 +99,11 @@ def resolve(given: Mapping[str, Any]) -> Options:
     flags = _debug_flags(os.environ.get("DOCC_DEBUG", ""))
     flags["platform"] = os.environ.get("DOCC_PLATFORM", "").strip()
     return Options(**{"debug_dump": bool(dump_path()), **flags, **given})
+
+
+def is_dry_run() -> bool:
+    """Whether calls only compile."""
+    return switched_on("DOCC_DRY_RUN")
 
 
 def dump_path() -> str:

@@ -7,7 +7,7 @@ needs to store nothing for this, and no C++ compiler is needed.
 from collections.abc import Sequence
 from typing import Any
 
-from docc.entry import Entry
+from docc.cache_entry import CacheEntry
 from docc.explanation.actuals import Actuals
 from docc.explanation.findings import Findings
 from docc.explanation.listing import listing
@@ -17,7 +17,7 @@ from docc.manifest import Manifest
 from docc.sdfg.depth import deep_recursion
 
 
-def explain(entry: Entry, values: Sequence[Any]) -> str:
+def explain(entry: CacheEntry, values: Sequence[Any]) -> str:
     """The text for the version that these arguments run."""
     options, excerpts = entry.options, Manifest.of(entry).sources
     heading = [f"{entry.signature.function.__name__}: target {options.target}, math {options.math}"]
@@ -28,7 +28,7 @@ def explain(entry: Entry, values: Sequence[Any]) -> str:
         if broken:
             heading.append("These arguments run the checked version, as the fast one needs that:")
             heading += [f"  {assumption}" for assumption in broken]
-            trace = Trace(Entry(entry.signature, options, checked=True))
+            trace = Trace(entry.checked_version())
             actuals = Actuals(entry.signature, values, trace.final)
         elif undecided := list(actuals.undecided_assumptions(SourceWords(trace))):
             heading.append("This is the fast version. The checked one runs instead, unless:")

@@ -7,7 +7,7 @@ from functools import cached_property
 from docc import compilation, passes, targets
 from docc.analysis.obstacles import Obstacle
 from docc.analysis.parallelism import links
-from docc.entry import Entry
+from docc.cache_entry import CacheEntry
 from docc.errors import Position
 from docc.frontend import Notes
 from docc.passes.base import Context, Remark, facts_inside
@@ -32,7 +32,7 @@ class Placed:
 
 
 class Trace:
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: CacheEntry) -> None:
         self.signature, self.options, self.notes = entry.signature, entry.options, Notes()
         self.parsed = compilation.parse(entry, self.notes)
         stages = targets.find(self.options.target).stages()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from docc import literals
+from docc.errors import InternalError
 from docc.runtime import bridge, host, plans
 from docc.runtime.signature import Signature
 
@@ -29,6 +30,10 @@ class Library(NamedTuple):
         return self.folder / f"lib{self.stem}.so"
 
     @property
+    def source_path(self) -> Path:
+        return self.folder / f"{self.stem}.cpp"
+
+    @property
     def sdfg_path(self) -> Path:
         return self.folder / f"{self.stem}.sdfg"
 
@@ -46,6 +51,15 @@ class Overload:
     def _add(self, library: Library) -> None:
         entry = bridge.entry_point(library.path, library.symbol)
         plans.add_version(self.plan, entry, library.result_capacity, library.bounded_work)
+
+    def runner(self) -> Callable[..., Any]:
+        """Runs it on the arguments that it was made for."""
+
+        def mismatch(*values: Any) -> NoReturn:
+            name = self.signature.function.__name__
+            raise InternalError(f"the arguments of {name}() changed while it was compiled")
+
+        return bridge.dispatcher([(self.plan, self)], mismatch)
 
     def load_checked_version(self) -> None:
         self._add(self._build_checked())

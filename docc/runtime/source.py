@@ -47,11 +47,15 @@ def code_key(top: CodeType) -> str:
     return digest.hexdigest()
 
 
-def fingerprint(function: FunctionType) -> str:
-    """A hash of a function's place, text and bytecode."""
+def own_lines(function: FunctionType) -> list[str]:
+    """Those of `file_lines` that its definition spans."""
     first = function.__code__.co_firstlineno
     spans = (span for code in code_objects(function.__code__) for span in code.co_positions())
     last = max([first, *(end for _, end, _, _ in spans if end)])
-    text = file_lines(function)[first - 1 : last]
-    parts = function.__code__.co_filename, code_key(function.__code__), text
+    return file_lines(function)[first - 1 : last]
+
+
+def fingerprint(function: FunctionType) -> str:
+    """A hash of a function's place, text and bytecode."""
+    parts = function.__code__.co_filename, code_key(function.__code__), own_lines(function)
     return hashlib.sha256(ascii(parts).encode()).hexdigest()

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from docc import compilation, targets
+from docc.cache_entry import stem_and_symbol
 from docc.errors import printable
 from docc.manifest import Manifest, Recorder
 from docc.options import Options, validated
@@ -87,8 +88,7 @@ class Replay:
     def _manifest_so_far(self) -> Manifest:
         name, original = self.dump.sdfg.name, self.original
         if original is None:
-            symbol = re.sub(r"[^A-Za-z0-9]", "_", f"{cache.safe_name(name)}_sdfg")
-            return Manifest(name, symbol, self.options._asdict())
+            return Manifest(name, stem_and_symbol(name)[1], self.options._asdict())
         if not re.fullmatch(r"[A-Za-z_]\w*", original.symbol, re.ASCII):
             raise refusal(self.dump.path, "the symbol in its manifest is not a C name")
         done = {PARSED, *(s.name for s in self.stages)} - {s.name for s in self.remaining}
@@ -149,7 +149,7 @@ class Replay:
         # A new driver, as the first would begin again from the procedures of the dump.
         driver = Driver(self.apply(passes), self.options, self.driver.statistics)
         driver.context.names, driver.remarks = self.driver.context.names, self.driver.remarks
-        stem = self.dump.stem or f"{cache.safe_name(self.dump.sdfg.name)}_sdfg"
+        stem = self.dump.stem or stem_and_symbol(self.dump.sdfg.name)[0]
         with tempfile.TemporaryDirectory(prefix="docc-") as temporary:
             recorder = Recorder(self.manifest, Path(temporary), stem)
 

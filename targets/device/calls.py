@@ -214,7 +214,7 @@ class DeviceCalls:
     ) -> R:
         runtime, loan = self.platform.runtime(), _Loan(values, self.platform)
         device = loan.device()
-        if not options.switched_on("DOCC_DRY_RUN"):  # which only compiles
+        if not options.is_dry_run():
             runtime.require(device)
         twins = loan.twins() if loan.arrays else []
         lent, thread = (Twin * len(twins))(*twins), runtime.thread()

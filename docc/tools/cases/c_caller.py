@@ -14,7 +14,6 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from docc import literals
-from docc.entry import Entry
 from docc.runtime import compiler, openmp, sanitizers
 from docc.runtime.leaves import passed_values
 from docc.runtime.overload import Library
@@ -81,7 +80,7 @@ class CCaller(Caller):
         call = self._attempt(self._library, request, arguments, warmups)
         if call is None:
             with self.compiling():
-                checked = Entry(entry.signature, entry.options, checked=True).library()
+                checked = entry.checked_version().library()
                 self._driver(checked)
             call = self._attempt(checked, request, arguments, warmups)
         assert call is not None

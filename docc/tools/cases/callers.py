@@ -46,7 +46,7 @@ class Caller:
     def note_surroundings(self, inputs: Sequence[Any]) -> None:
         positional, keywords = bound(self.program.py_func, inputs, self.attributes)
         values = self.program._example(*positional, **keywords)
-        self.surroundings = Surroundings(self.program._signature(values, {}))
+        self.surroundings = Surroundings(self.program._specialiser.signature(values))
 
     def arguments(self, inputs: Sequence[Any]) -> list[Any]:
         return outputs.fresh(inputs)

@@ -10,10 +10,10 @@ from pathlib import Path
 from types import MethodType
 from typing import Any
 
-from docc.decorator import Program, _drop_own_frames
-from docc.entry import Entry
-from docc.errors import CompileError
-from docc.options import switched_on
+from docc.cache_entry import CacheEntry
+from docc.decorator import Program
+from docc.errors import CompileError, WithoutOwnFrames
+from docc.options import is_dry_run
 from docc.passes.stages import PARSED
 from docc.runtime import cache, capture, foreign
 from docc.runtime.overload import Library
@@ -39,7 +39,7 @@ def verify(program: Callable[..., Any], /, *args: Any, **keywords: Any) -> Repor
         return verify(program.__func__, program.__self__, *args, **keywords)
     if not isinstance(program, Program):
         raise TypeError(f"docc.verify takes a function under @docc.program; got {program!r}")
-    if program._disabled or switched_on("DOCC_DRY_RUN"):
+    if program._disabled or is_dry_run():
         variable = "DOCC_DISABLE" if program._disabled else "DOCC_DRY_RUN"
         raise RuntimeError(f"docc.verify must run the compiled code, which {variable} prevents")
     values = foreign.viewed(program._bind(*args, **keywords))
@@ -52,11 +52,9 @@ def verify(program: Callable[..., Any], /, *args: Any, **keywords: Any) -> Repor
 
 def _verified(trials: Trials) -> Report:
     program = trials.program
-    try:  # Before any run is muted, so that warnings and `static_print` are seen.
+    # Before any run is muted, so that warnings and `static_print` are seen.
+    with WithoutOwnFrames():
         entry, _ = program._library(trials.fresh_values())
-    except CompileError as error:
-        _drop_own_frames(error)
-        raise
     found = trials.compiled()
     if isinstance(found.error, CompileError):
         raise found.error
@@ -75,7 +73,7 @@ class _Diagnosis:
     def __init__(
         self,
         trials: Trials,
-        entry: Entry,
+        entry: CacheEntry,
         wanted: Outcome,
         found: Outcome,
         report: Report,
@@ -133,7 +131,7 @@ class _Diagnosis:
         fast = self.entry
 
         def checked() -> Library:
-            self.entry = Entry(fast.signature, fast.options, checked=True)
+            self.entry = fast.checked_version()
             return self.entry.library()
 
         return run_library(self.trials, fast, fast.library(), checked)

@@ -3,16 +3,15 @@
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
 
 from docc import compilation, targets
-from docc.entry import Entry, compiling
-from docc.errors import CompileError, InternalError
+from docc.cache_entry import CacheEntry
+from docc.errors import CompileError
 from docc.options import Options
 from docc.passes.base import Stage, is_required
 from docc.passes.schedule.capture import capture_regions
 from docc.pipeline import Change, Driver, finishing_stage
-from docc.runtime import bridge
+from docc.runtime.compile_lock import compiling
 from docc.runtime.overload import Library, Overload
 from docc.sdfg import StructuredSDFG
 from docc.tools.comparison import Outcome
@@ -20,13 +19,10 @@ from docc.tools.verification.trials import Trials
 
 
 def run_library(
-    trials: Trials, entry: Entry, library: Library, build_checked: Callable[[], Library]
+    trials: Trials, entry: CacheEntry, library: Library, build_checked: Callable[[], Library]
 ) -> Outcome:
-    def mismatch(*values: Any) -> NoReturn:
-        raise InternalError("the arguments or globals changed while they were verified")
-
-    built = Overload(entry.signature, library, build_checked)
-    dispatch, device = bridge.dispatcher([(built.plan, built)], mismatch), trials.program._device
+    dispatch = Overload(entry.signature, library, build_checked).runner()
+    device = trials.program._device
     outcome = trials.run(
         (lambda *values: device.call(dispatch, values, lambda run: None)) if device else dispatch
     )
@@ -38,7 +34,7 @@ def run_library(
 class History:
     """State 0 is the parsed SDFG, and state k what the k-th change made of it."""
 
-    def __init__(self, trials: Trials, entry: Entry, options: Options, folder: Path) -> None:
+    def __init__(self, trials: Trials, entry: CacheEntry, options: Options, folder: Path) -> None:
         self._trials, self._entry, self._options, self._folder = trials, entry, options, folder
         self._stages = targets.find(options.target).stages()
         self.changes: list[Change] = []
@@ -65,8 +61,7 @@ class History:
         library = compilation.build_sdfg(
             sdfg, options._replace(math=math), folder, entry.stem, entry.symbol
         )
-        checked = Entry(entry.signature, entry.options, checked=True)
-        return run_library(self._trials, entry, library, checked.library)
+        return run_library(self._trials, entry, library, entry.checked_version().library)
 
     def bisect(self, is_right: Callable[[Outcome], bool]) -> tuple[int, int]:
         """A right state and the wrong one after it, given that the first is right and the last

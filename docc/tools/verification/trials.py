@@ -30,7 +30,7 @@ class Trials:
 
     def __init__(self, program: Program[..., Any], values: Sequence[Any]) -> None:
         self.program, self._values = program, values
-        signature = program._signature(values, {})
+        signature = program._specialiser.signature(values)
         self._specs = signature.arguments
         given = [x for pair in zip(self._specs, values, strict=True) for x in leaves(*pair)]
         outside = [x for c in signature.captures for x in captured_leaves(c)]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import docc
-from docc.decorator import MAX_OVERLOADS
+from docc.runtime.dispatcher import MAX_OVERLOADS
 from support.agreement import define
 
 

@@ -41,10 +41,10 @@ def test_child_of_a_fork_runs_threaded_code(project):
 def test_child_of_a_fork_compiles_although_a_thread_of_its_parent_is_stuck(project):
     script = project.waxpby("""
         import multiprocessing, threading
-        import docc.runtime.compiling
-        from docc.entry import compiling
+        import docc.runtime.compile_lock
+        from docc.runtime.compile_lock import compiling
 
-        docc.runtime.compiling._LONGEST_WAIT = 0.1
+        docc.runtime.compile_lock._LONGEST_WAIT = 0.1
         held, done = threading.Event(), threading.Event()
 
         def compile_slowly():

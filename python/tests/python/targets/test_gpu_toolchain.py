@@ -75,7 +75,7 @@ def test_what_changes_the_binary_changes_the_key(target, tmp_path, monkeypatch):
 
     def keys():
         programs = (docc.program(doubled, target=target, platform=p) for p in ("gpu", "sim"))
-        return {p._specialised((np.ones(2),), lambda entry: entry.key, {}) for p in programs}
+        return {p._specialiser.apply(lambda entry: entry.key, [np.ones(2)]) for p in programs}
 
     seen = keys()
     assert keys() == seen

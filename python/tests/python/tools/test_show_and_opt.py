@@ -10,7 +10,7 @@ import pytest
 
 import docc
 from docc import compilation
-from docc.entry import Entry
+from docc.cache_entry import CacheEntry
 from docc.manifest import Manifest
 from docc.passes.stages import PARSED, STAGE_NAMES
 from docc.sdfg import StructuredSDFG
@@ -51,7 +51,7 @@ def resumed(command, monkeypatch, tmp_path):
         library.sdfg_path.write_text(
             dump(library.folder, STAGE_NAMES[-1], function.__name__).read_text()
         )
-        monkeypatch.setattr(Entry, "library", lambda entry: library)
+        monkeypatch.setattr(CacheEntry, "library", lambda entry: library)
         return docc.program(function)
 
     return resume

@@ -1,31 +1,46 @@
 """The place in the cache of one function, signature and set of options."""
 
+from __future__ import annotations
+
 import os
 import sys
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from docc import targets
 from docc.errors import ToolchainError
 from docc.options import Options, dump_path, switched_on
-from docc.runtime import cache, location
-from docc.runtime.compiling import compiling as compiling
-from docc.runtime.compiling import prepare_to_build
+from docc.runtime import bridge, cache, location
+from docc.runtime.compile_lock import compiling, prepare_to_build
 from docc.runtime.overload import Library
 from docc.runtime.signature import Signature
 
+if TYPE_CHECKING:
+    from docc.runtime.reasons import Parts
 
-class Entry:
+#: The fields of a `Library` that its record holds.
+_RECORDED = ("result_capacity", "bounded_work", "dropped", "costly")
+
+
+def stem_and_symbol(function: str) -> tuple[str, str]:
+    """How the names of a function's files begin, and the name of its C entry point."""
+    stem = f"{cache.safe_name(function)}_sdfg"
+    symbol = "".join(c if c.isascii() and c.isalnum() else "_" for c in stem)
+    return stem, f"_{symbol}" if symbol[0].isdigit() else symbol
+
+
+class CacheEntry:
     def __init__(self, signature: Signature, options: Options, checked: bool = False) -> None:
         self.signature, self.options, self.checked = signature, options, checked
         function = signature.function
         name = cache.safe_name(function.__name__)
-        self.stem = f"{name}_sdfg"
-        symbol = "".join(c if c.isascii() and c.isalnum() else "_" for c in self.stem)
-        self.symbol = f"_{symbol}" if symbol[0].isdigit() else symbol
+        self.stem, self.symbol = stem_and_symbol(function.__name__)
         file = cache.safe_name(os.path.basename(function.__code__.co_filename))
         self.title = f"{file}-{name}-{options.target}"
+
+    def checked_version(self) -> CacheEntry:
+        return CacheEntry(self.signature, self.options, checked=True)
 
     @cached_property
     def toolchain(self) -> str:
@@ -68,10 +83,32 @@ class Entry:
             record = cache.read_record(folder / self.record_name, self.key)
             if record and not _damaged_files(folder, record):
                 cache.mark_used(folder / self.record_name)
-                capacity, bounded = record["result_capacity"], record["bounded_work"]
-                told = record.get("dropped"), record.get("costly", ())
-                return Library(folder, self.stem, self.symbol, capacity, bounded, *told)
+                facts = {name: record[name] for name in _RECORDED}
+                return Library(folder, self.stem, self.symbol, **facts)
         return None
+
+    def publish(self, staged: Library, parts: Parts) -> Library:
+        """Record a finished build, and move its files into place."""
+        from docc.runtime import inventory
+
+        files = sorted(file for file in staged.folder.rglob("*") if file.is_file())
+        record = staged.folder / self.record_name
+        cache.write_record(
+            record,
+            self.key,
+            files={
+                str(file.relative_to(staged.folder)): cache.file_digest(file)
+                for file in files
+                if not cache.is_dump(file.name, self.stem)
+            },
+            parts=parts,
+            **{name: getattr(staged, name) for name in _RECORDED},
+        )
+        size, folder = sum(file.stat().st_size for file in (*files, record)), self.folder
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        cache.publish(staged.folder, folder, last=self.record_name)
+        inventory.keep_bounded(cache.root(), size, needed=(self.name, bridge.file_name()))
+        return staged._replace(folder=folder)
 
     def damage(self) -> str:
         """What is wrong with its files, if it has been built before."""
