@@ -7,7 +7,7 @@ import os
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from types import FunctionType, MethodType
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, NoReturn, Self, cast, overload
 
 from docc import options, pickling, targets
@@ -16,6 +16,7 @@ from docc.errors import DoccPerformanceWarning, DoccWarning, WithoutOwnFrames
 from docc.runtime import cache, openmp, source, specs
 from docc.runtime.compile_lock import compiling
 from docc.runtime.dispatcher import Dispatcher, P, R
+from docc.runtime.methods import BoundProgram
 from docc.runtime.overload import Library, Overload
 from docc.runtime.reflection import python_function
 from docc.specialiser import Specialiser
@@ -63,7 +64,7 @@ class Program(Dispatcher[P, R]):
     def __get__(self, instance: object, owner: type | None = None) -> Program[..., R]:
         """The parameters are left open, as a type checker cannot tell here which kind of method
         this is, and would refuse right calls of static and class methods."""
-        return self if instance is None else cast("Self", MethodType(self, instance))
+        return self if instance is None else cast("Self", BoundProgram(self, instance))
 
     def compile(
         self, /, *args: Any, output_folder: str | os.PathLike[str] | None = None, **keywords: Any

@@ -14,6 +14,7 @@ from docc.library.values import (
     Value,
     lift,
 )
+from docc.runtime.methods import BoundProgram
 from docc.runtime.specs import ArraySpec, ConstantSpec, GroupSpec, RefusedSpec, ScalarSpec, Spec
 from docc.sdfg import ops
 from docc.sdfg.expr import ONE, ZERO, Expr, Var, const
@@ -96,7 +97,7 @@ def _group(spec: GroupSpec, members: list[Value]) -> Value:
         return ListValue(members)
     if kind is dict:
         return dict(zip(spec.keys, members, strict=True))
-    makers = {slice: slice, range: RangeValue, MethodType: Method}
+    makers = {slice: slice, range: RangeValue, MethodType: Method, BoundProgram: Method}
     if kind in makers:
         return makers[kind](*members)
     return Instance(kind, dict(zip(spec.keys, members, strict=True)))

@@ -110,7 +110,7 @@ class Dispatcher(Generic[P, R]):
             values = self._bind(*args, **keywords)
         except TypeError as error:
             if (first := next(iter(self._parameters), "")) in ("self", "cls"):
-                error.add_note(f"Here `{first}` may not be bound. Pass it as the first argument.")
+                error.add_note(f"Where `{first}` is not bound, pass it as the first argument.")
             raise
         return self._device.stand_ins(values) if self._device else values
 

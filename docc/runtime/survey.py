@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from docc.runtime import foreign
+from docc.runtime.methods import BoundProgram
 from docc.runtime.reflection import (
     NUMBER,
     OPERATORS,
@@ -266,6 +267,7 @@ _FIXED_MEMBERS: dict[type, tuple[str, ...]] = {
     slice: ("start", "stop", "step"),
     range: ("start", "stop", "step"),
     MethodType: ("__func__", "__self__"),
+    BoundProgram: ("__func__", "__self__"),
     functools.partial: ("func", "args", "keywords"),
 }
 

@@ -8,8 +8,6 @@ from pathlib import Path
 
 import pytest
 
-import docc
-
 ROOT = Path(__file__).parents[4]
 CLIPPED = """\
 import array
@@ -157,18 +155,3 @@ def test_a_type_checker_sees_the_signature_through_the_wheel(project, extra, pyt
     found = {int(line.split(":")[1]) for line in output.splitlines() if ": error:" in line}
     lines = enumerate(TYPED.splitlines(), 1)
     assert found == {number for number, line in lines if line.endswith("# wrong")}, output
-
-
-def test_the_tools_of_a_method_ask_for_its_instance(capsys):
-    class Body:
-        mass = 2.0
-
-        @docc.program
-        def weight(self, g):
-            return self.mass * g
-
-    with pytest.raises(TypeError) as raised:
-        Body().weight.explain(9.8)
-    assert "pass it as the first argument" in raised.value.__notes__[0]
-    Body.weight.explain(Body(), 9.8)
-    assert "returns float" in capsys.readouterr().out
