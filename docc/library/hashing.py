@@ -10,10 +10,18 @@ import numpy as np
 
 from docc import callbacks
 from docc.errors import CompileError
-from docc.library import objects
+from docc.library import growing, objects
 from docc.library.context import Context
 from docc.library.table import Entry, composite, method, primitive
-from docc.library.values import HashedDict, Instance, ItemType, Value, describe, python_type
+from docc.library.values import (
+    GrowingList,
+    HashedDict,
+    Instance,
+    ItemType,
+    Value,
+    describe,
+    python_type,
+)
 from docc.sdfg.expr import Expr
 from docc.sdfg.types import INT
 
@@ -45,7 +53,25 @@ def _checked_parts(b: Context, key: Value) -> Value:
     return key if type(key) is tuple else (key,)
 
 
+def _load(b: Context, items: GrowingList, at: Expr) -> Value:
+    growing.length(b, items)  # refuses a list that has been moved
+    return growing.load(b, items, at)
+
+
+def _make_room_for(b: Context, table: Instance, key: Value, value: Value) -> None:
+    """Learn the types of keys and values together, as each discovery costs another parse."""
+    try:
+        b.widen([table.attributes["_keys"]], growing.type_of(key))
+    finally:
+        if table.python_type is not set:
+            b.widen([table.attributes["_values"]], growing.type_of(value))
+
+
 _parts: Value = Entry("primitive", _checked_parts, ())
+_admit: Value = Entry("primitive", _make_room_for, ())
+# A table's own positions are always valid, and checks on them would be most of its code.
+_item: Value = Entry("primitive", _load, ())
+_put: Value = Entry("primitive", growing.store, ())
 
 
 def _bucket(table: Value, key: Value) -> Value:
@@ -57,30 +83,32 @@ def _bucket(table: Value, key: Value) -> Value:
 
 
 def _find(table: Value, key: Value) -> Value:
-    at = table._buckets[_bucket(table, key)]
-    while at >= 0 and table._keys[at] != key:
-        at = table._links[at]
+    at = _item(table._buckets, _bucket(table, key))
+    while at >= 0 and _item(table._keys, at) != key:
+        at = _item(table._links, at)
     return at
 
 
 def _link(table: Value, at: Value) -> None:
-    bucket = _bucket(table, table._keys[at])
-    table._links[at] = table._buckets[bucket]
-    table._buckets[bucket] = at
+    bucket = _bucket(table, _item(table._keys, at))
+    _put(table._links, at, _item(table._buckets, bucket))
+    _put(table._buckets, bucket, at)
 
 
 def _rebuild(table: Value) -> None:
     """Drop the removed entries, and make room for as many again as are left."""
-    while len(table._buckets) < 2 * table._count:
-        table._buckets.extend(table._buckets)
-    for bucket in range(len(table._buckets)):
-        table._buckets[bucket] = _END
+    size = len(table._buckets)
+    while size < 2 * table._count:
+        size *= 2
+    table._buckets.clear()
+    for _ in range(size):
+        table._buckets.append(_END)
     kept = 0
     for at in range(len(table._keys)):
-        if table._links[at] != _REMOVED:
-            table._keys[kept] = table._keys[at]
+        if _item(table._links, at) != _REMOVED:
+            _put(table._keys, kept, _item(table._keys, at))
             if not isinstance(table, set):
-                table._values[kept] = table._values[at]
+                _put(table._values, kept, _item(table._values, at))
             _link(table, kept)
             kept += 1
     while len(table._keys) > kept:
@@ -95,6 +123,7 @@ def _drop_last(table: Value) -> None:
 
 
 def _insert(table: Value, key: Value, value: Value) -> None:
+    _admit(table, key, value)
     table._keys.append(key)
     table._links.append(_END)
     if not isinstance(table, set):
@@ -107,15 +136,15 @@ def _insert(table: Value, key: Value, value: Value) -> None:
 
 
 def _unlink(table: Value, at: Value) -> None:
-    bucket = _bucket(table, table._keys[at])
-    earlier = table._buckets[bucket]
+    bucket = _bucket(table, _item(table._keys, at))
+    earlier = _item(table._buckets, bucket)
     if earlier == at:
-        table._buckets[bucket] = table._links[at]
+        _put(table._buckets, bucket, _item(table._links, at))
     else:
-        while table._links[earlier] != at:
-            earlier = table._links[earlier]
-        table._links[earlier] = table._links[at]
-    table._links[at] = _REMOVED
+        while _item(table._links, earlier) != at:
+            earlier = _item(table._links, earlier)
+        _put(table._links, earlier, _item(table._links, at))
+    _put(table._links, at, _REMOVED)
     table._count -= 1
     table._version += 1
 
@@ -149,13 +178,13 @@ def contains(table: Value, key: Value) -> Value:
 def _is_entry(table: Value, at: Value, count: Value, version: Value) -> Value:
     if table._version != version:
         raise RuntimeError("dictionary changed size during iteration")
-    return at < count and table._links[at] != _REMOVED
+    return at < count and _item(table._links, at) != _REMOVED
 
 
 def _entry(table: Value, at: Value, part: Value) -> Value:
     if part == "items":
-        return table._keys[at], table._values[at]
-    return table._keys[at] if part == "keys" else table._values[at]
+        return _item(table._keys, at), _item(table._values, at)
+    return _item(table._keys, at) if part == "keys" else _item(table._values, at)
 
 
 @composite(*_of(_DICTS, "__iter__"), samples=["list(dict(zip(k, x)))"])
@@ -279,7 +308,7 @@ def defaultdict_function(b: Context, default_factory: Value, /) -> Value:
 def read(table: Value, key: Value) -> Value:
     if table._factory is not None and key not in table:
         _insert(table, key, table._factory())
-    return table._values[_existing(table, key)]
+    return _item(table._values, _existing(table, key))
 
 
 @composite(*_of(_DICTS, "__setitem__"), samples=["{v: 2 * v for v in k}"])
@@ -287,13 +316,13 @@ def write(table: Value, key: Value, value: Value) -> None:
     if (at := _find(table, key)) < 0:
         _insert(table, key, value)
     else:
-        table._values[at] = value
+        _put(table._values, at, value)
 
 
 @composite(*_of(_DICTS, "get"), samples=["{k[0]: s}.get(k[1])"])
 def get(table: Value, key: Value, default: Value = None, /) -> Value:
     at = _find(table, key)
-    return default if at < 0 else table._values[at]
+    return default if at < 0 else _item(table._values, at)
 
 
 @composite(*_of(_DICTS, "pop"), samples=["((d := {k[0]: s}).pop(n), d)"])
@@ -302,7 +331,7 @@ def pop(table: Value, key: Value, /, *default: Value) -> Value:
         return default[0]
     at = _existing(table, key)
     _unlink(table, at)
-    return table._values[at]
+    return _item(table._values, at)
 
 
 def _register_view(part: str) -> None:
