@@ -83,9 +83,11 @@ def judge(
     tolerance: Tolerance,
     plain: Array | None = None,
     same_dtype: bool = True,
+    is_rounding: Callable[[Array, Array], bool] = lambda golden, found: False,
 ) -> Verdict:
     """`plain` is NumPy's own result, for `cross_check`. Without `same_dtype` the golden may be a
-    wider float, or any integer for an integer."""
+    wider float, or any integer for an integer. The default method also passes what `is_rounding`
+    excuses."""
     method = method_for(found.dtype, tolerance)
     kinds = {golden.dtype.kind, found.dtype.kind}
     is_wider = len(kinds) == 1 and golden.itemsize >= found.itemsize
@@ -102,6 +104,9 @@ def judge(
         passes, figures, fine = METHODS[method](golden, found, tolerance, plain)
     if passes:
         return Verdict(method, figures, caveat=_caveat(where, method, golden, fine))
+    if method == DEFAULT_METHOD and is_rounding(golden, found):
+        caveat = f"{where} differs, by no more than rounding moves its golden"
+        return Verdict(method, figures, caveat=caveat)
     difference = element_difference(golden, found, np.asarray(fine), where)
     text = difference.text if difference else f"{where} is too far from its golden"
     return Verdict(method, figures, f"{text}; {method}" + f": {figures}" * bool(figures))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+#: DLPack's numbers for kinds of device.
 CUDA, ROCM, CUDA_MANAGED = 2, 10, 13
 _READ_ONLY, _IS_COPY = 1, 2
 _KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}

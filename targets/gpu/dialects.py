@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from docc.targets.device import dlpack
 from docc.errors import ToolchainError
 
 
@@ -81,7 +82,7 @@ CUDA = Dialect(
     architecture_pattern=r"(sm|compute)_\d+[a-z]?",
     default_architecture="sm_75",  # with its PTX, which newer GPUs compile on loading
     detect=detect_nvidia,
-    dlpack_device=2,
+    dlpack_device=dlpack.CUDA,
     dlpack_stream=1,
 )
 HIP = Dialect(
@@ -95,6 +96,6 @@ HIP = Dialect(
     architecture_pattern=r"gfx[0-9a-f]{3,4}(:[a-z]+[+-])*",
     default_architecture="gfx90a",
     detect=detect_amd,
-    dlpack_device=10,
+    dlpack_device=dlpack.ROCM,
     dlpack_stream=0,
 )

@@ -24,7 +24,7 @@ from docc.tools.cases.callers import Call, Caller
 from docc.tools.cases.settings import CaseError, CrashError, ending
 from docc.tools.cases.subjects import bound
 from docc.tools.comparison import Array
-from docc.tools.verification.copies import overlapping_groups
+from docc.tools.copies import overlapping_groups
 
 # These follow `docc/abi.h`.
 _OK, _RAISED, _PRECONDITION_FAILS = range(3)

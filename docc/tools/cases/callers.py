@@ -9,6 +9,7 @@ import numpy as np
 
 from docc import options, targets
 from docc.decorator import Program
+from docc.targets.device import dlpack
 from docc.targets.device.arrays import DeviceArray
 from docc.tools.cases import outputs
 from docc.tools.cases.data import import_torch
@@ -16,8 +17,8 @@ from docc.tools.cases.subjects import bound
 from docc.tools.cases.surroundings import Surroundings
 from docc.tools.comparison import Array
 
-#: DLPack's numbers for CUDA and ROCm, both of which PyTorch calls "cuda".
-_TORCH_GPUS = (2, 10)
+#: PyTorch calls both "cuda".
+_TORCH_GPUS = (dlpack.CUDA, dlpack.ROCM)
 
 
 class Call(NamedTuple):

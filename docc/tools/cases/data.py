@@ -17,7 +17,6 @@ from docc.tools.comparison import Array
 FORMAT = "docc-case-data"
 FORMAT_VERSION = 1
 INDEX = "data.json"
-FILE_FORMATS = ("bin", "npy", "pt")
 #: Keys of a case that an index may lack, and the arrays that depend on each.
 _NEEDED_FOR = {"input_data_ranges": "in", "golden_api": "golden"}
 

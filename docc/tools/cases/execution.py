@@ -27,6 +27,8 @@ from docc.tools.cases.inputs import generator
 from docc.tools.cases.outputs import Arrays, Golden
 from docc.tools.cases.settings import CaseError, CrashError, Result, Settings
 from docc.tools.cases.subjects import Subject, input_names, subject_of
+from docc.tools.copies import overlapping_groups
+from docc.tools.rounding import Change, Sensitivity
 
 LOADING, PREPARING, COMPILING, RUNNING = "loading", "computing the golden", "compiling", "running"
 _PACKAGE = str(Path(docc.__file__).parent)
@@ -213,10 +215,18 @@ class _Execution:
             inputs = outputs.promoted(inputs, "float64" if is_crossed else "float32")
         same_dtypes = inputs is self.inputs and not subject.golden
         self.golden = Golden(self._reference(subject.golden, inputs), same_dtypes)
+        overlaps = any(len(group) > 1 for group in overlapping_groups(outputs.arrays_in(inputs)))
+        self.golden.sensitivity = Sensitivity(functools.partial(self._probe, inputs), overlaps)
         if is_crossed:
             # Of the golden too: a wrong program would be no worse than its own Python.
             plain = self.golden.plain = self._reference(subject.golden, self.inputs)
             self.golden.outputs |= {n: x for n, x in plain.items() if x.dtype.kind not in "fc"}
+
+    def _probe(self, inputs: Sequence[Any], change: Change) -> Arrays:
+        try:
+            return self._reference(self.subject.golden, outputs.changed(inputs, change))
+        except Exception:  # as where the golden does not take a wider type
+            return {}
 
     def _measure(self) -> None:
         settings, result, platform = self.settings, self.result, self.caller.platform

@@ -1,6 +1,7 @@
 """What a call has put out, as named arrays, and how that stands against a golden."""
 
 import copy
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,8 @@ import numpy as np
 from docc.tools.cases.settings import CaseError
 from docc.tools.cases.subjects import Subject
 from docc.tools.comparison import Array, named_values
+from docc.tools.copies import copied_together
+from docc.tools.rounding import Change, Sensitivity
 from docc.tools.precision import Tolerance, Verdict, identical, judge
 
 Arrays = dict[str, Array]
@@ -23,6 +26,13 @@ class Golden:
     same_dtypes: bool = True
     #: For `cross_check`: what it gives on the case's own dtypes, where `outputs` had float64.
     plain: Arrays = field(default_factory=dict)
+    #: None for one that was stored, whose function need not be at hand.
+    sensitivity: Sensitivity | None = None
+
+    def explains(self, output: Array, wanted: Array, found: Array) -> bool:
+        """Whether rounding moves one of its outputs as far as `found` is from `wanted`."""
+        name = next(name for name, array in self.outputs.items() if array is output)
+        return bool(self.sensitivity and self.sensitivity.explains(name, wanted, found))
 
 
 def arrays_in(inputs: Sequence[Any]) -> list[Array]:
@@ -39,8 +49,6 @@ def fresh(inputs: Sequence[Any]) -> list[Any]:
     arrays = arrays_in(inputs)
     if all(array.flags.owndata and array.flags.carray for array in arrays):
         return converted(inputs, np.copy)
-    from docc.tools.verification.copies import copied_together
-
     copies = copied_together(arrays)
     return converted(inputs, lambda array: copies[id(array)])
 
@@ -52,6 +60,11 @@ def promoted(inputs: Sequence[Any], half_to: str) -> list[Any]:
         x.astype(wider.get(x.dtype.name, x.dtype)) if isinstance(x, np.generic) else x
         for x in copies
     ]
+
+
+def changed(inputs: Sequence[Any], change: Change) -> list[Any]:
+    """A deep copy, with a change to each array and to each input that is a number."""
+    return [x if isinstance(x, np.ndarray) else change(x) for x in converted(fresh(inputs), change)]
 
 
 def named_inputs(inputs: Sequence[Any], names: Sequence[str], as_array: Any = np.asarray) -> Arrays:
@@ -119,7 +132,8 @@ def verdicts(
         tolerance = tolerance.over(subject.by_dtype.get(actual.dtype.name, subject.by_dtype[""]))
         tolerance = Tolerance(method).over(tolerance)
         own = plain.get(name, inputs.get(name))
-        yield name, judge(name, expected, actual, tolerance, own, golden.same_dtypes)
+        is_rounding = functools.partial(golden.explains, expected)
+        yield name, judge(name, expected, actual, tolerance, own, golden.same_dtypes, is_rounding)
     yield from _unexpected(wanted, found, inputs)
 
 

@@ -21,7 +21,6 @@ from docc.tools.comparison import Outcome
 from docc.tools.verification.blame import lines_behind, lines_of_change
 from docc.tools.verification.history import History, run_library
 from docc.tools.verification.report import Report
-from docc.tools.verification.rounding import Rounding
 from docc.tools.verification.trials import Trials
 
 #: A verification replaces `sys.stdout` and the calls of helpers, and must put back the originals.
@@ -103,8 +102,8 @@ class _Diagnosis:
         again = self.run_noting_version()
         history = History(trials, self.entry, options, self.folder)
         strict_flags = history.outcome(history.last)
-        rounding, is_strict = Rounding(trials, wanted), options.math == "strict"
-        if rounding.explains(strict_flags):
+        is_close, is_strict = trials.within_rounding_of(wanted), options.math == "strict"
+        if is_close(strict_flags):
             rebuilt = strict_flags if is_strict else history.outcome(history.last, options.math)
             if not (self.same(self.found, again) and self.same(self.found, rebuilt)):
                 return self.because(
@@ -115,9 +114,9 @@ class _Diagnosis:
             if self.same(wanted, strict_flags):
                 return self.rounded("the C++ compiler's fused multiply-adds or vector math")
         else:
-            if not rounding.explains(history.outcome(0)):
+            if not is_close(history.outcome(0)):
                 return self.before_passes(history)
-            return self.bisected(history, rounding.explains)
+            return self.bisected(history, is_close)
         # However sensitive the function, no pass may change its result under math="strict".
         if not is_strict:
             history = History(trials, self.entry, options._replace(math="strict"), self.folder)

@@ -14,14 +14,12 @@ from docc.markers import signature_of
 from docc.runtime.capture import numbers_in
 from docc.runtime.leaves import captured_leaves, leaves
 from docc.runtime.specs import ArraySpec, HandleSpec
-from docc.tools.comparison import Difference, Outcome, compare_outcomes
+from docc.tools.comparison import Array, Difference, Outcome, compare_outcomes
+from docc.tools.rounding import Change, Sensitivity
 from docc.tools.saved_state import SavedState, state_of
-from docc.tools.verification.copies import (
-    Array,
+from docc.tools.copies import (
     copied_together,
-    overlapping_groups,
-    with_leaves,
-)
+    overlapping_groups, with_leaves)
 
 
 class Trials:
@@ -46,7 +44,7 @@ class Trials:
         groups = overlapping_groups(array for _, array in self._arrays)
         for group in groups:
             (self._copied if fixed.isdisjoint(map(id, group)) else self._in_place).extend(group)
-        self.has_overlaps = any(len(group) > 1 for group in groups)
+        self._has_overlaps = any(len(group) > 1 for group in groups)
         #: The name of each of an outcome's `arguments`.
         self.names = [label for label, _ in self._arrays]
         self.names += [f"the state of {label}" for label, _ in self._generators]
@@ -54,7 +52,7 @@ class Trials:
     def fresh_values(self) -> list[Any]:
         return self._with(copied_together(self._copied), lambda value: value)
 
-    def _with(self, copies: dict[int, Array], change: Callable[[Any], Any]) -> list[Any]:
+    def _with(self, copies: dict[int, Array], change: Change) -> list[Any]:
         def leaf(value: Any) -> Any:
             return copies.get(id(value), value) if isinstance(value, np.ndarray) else change(value)
 
@@ -62,7 +60,7 @@ class Trials:
         pairs = zip(self._specs, self._values, strict=True)
         return [with_leaves(spec, value, leaf, made) for spec, value in pairs]
 
-    def python(self, change: Callable[[Any], Any] | None = None) -> Outcome:
+    def python(self, change: Change | None = None) -> Outcome:
         """Run the Python function, perhaps with a change to each number and copied array."""
         with _interpreted(list(self._programs)):
             return self.run(self._by_signature(self.program.py_func), change)
@@ -81,7 +79,7 @@ class Trials:
         return call
 
     def run(
-        self, function: Callable[..., Any], change: Callable[[Any], Any] | None = None
+        self, function: Callable[..., Any], change: Change | None = None
     ) -> Outcome:
         """`function` takes one value for each parameter."""
         copies = copied_together(self._copied)
@@ -110,7 +108,27 @@ class Trials:
     def compare(self, wanted: Outcome, found: Outcome) -> tuple[Difference, ...]:
         return tuple(compare_outcomes(wanted, found, self.names))
 
-    def numbers(self, outcome: Outcome) -> dict[str, Any]:
+    def within_rounding_of(self, wanted: Outcome) -> Callable[[Outcome], bool]:
+        """A test of whether an outcome differs from Python's by no more than rounding."""
+
+        def probe(change: Change) -> dict[str, Any]:
+            outcome = self.python(change)
+            return self._numbers(outcome) if type(outcome.error) is type(wanted.error) else {}
+
+        sensitivity, expected = Sensitivity(probe, self._has_overlaps), self._numbers(wanted)
+
+        def is_close(found: Outcome) -> bool:
+            actual = self._numbers(found)
+            return all(
+                difference.index is not None
+                and (name := difference.output) in expected.keys() & actual.keys()
+                and sensitivity.explains(name, np.asarray(expected[name]), np.asarray(actual[name]))
+                for difference in self.compare(wanted, found)
+            )
+
+        return is_close
+
+    def _numbers(self, outcome: Outcome) -> dict[str, Any]:
         """The arrays and scalars of an outcome, by the names that differences have."""
         written = zip(self.names, outcome.arguments[: len(self._arrays)], strict=False)
         return {**dict(written), **dict(numbers_in(outcome.result, "result"))}

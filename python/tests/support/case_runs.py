@@ -25,6 +25,18 @@ def add_into(x, y, out):
 def returns_sum(x, y, out):
     return x + y
 
+def cancelling(x, y):
+    total = x.dtype.type(0)
+    for value in x - x.mean():
+        total += value
+    return total
+
+def cancelling_in_pairs(x, y):
+    return (x - x.mean()).sum()
+
+def cancelling_wrongly(x, y):
+    return (x - x.mean()).sum() + x.dtype.type(0.05)
+
 def crash(x, y):
     print("last words")
     ctypes.string_at(0)

@@ -54,6 +54,17 @@ def test_a_wrong_kernel_fails_under_every_method(runs, method):
     assert rows["wrong"]["detail"].startswith("result[")
 
 
+def test_the_default_method_excuses_only_magnified_rounding(runs):
+    goldens = {"own": {}, "pairs": {"golden": "cancelling_in_pairs"}}
+    goldens["wrong"] = {"golden": "cancelling_wrongly"}
+    shapes = "((3000,), (1,))"
+    runs.write(*(case(name, "cancelling", shapes, **more) for name, more in goldens.items()))
+    rows = runs.run(status=1)
+    assert [row["status"] for row in rows.values()] == ["PASS", "PASS", "FAIL"]
+    assert "by no more than rounding moves its golden" in rows["pairs"]["detail"]
+    assert runs.statuses("--compare", "close", "-t", "pairs", status=1) == {"pairs": "FAIL"}
+
+
 def test_a_thousand_cases_of_one_signature_compile_once(runs, own_cache, monkeypatch):
     monkeypatch.setenv("CXX", own_cache.logging_compiler())
     runs.write(*(case(f"c{n}", shapes=f"(({n},), ({n},))") for n in range(2, 1002)))

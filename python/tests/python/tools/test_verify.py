@@ -11,7 +11,7 @@ import pytest
 
 import docc
 from docc.sdfg import nodes as n
-from docc.tools.verification.copies import copied_together
+from docc.tools.copies import copied_together
 from docc.tools.verification.history import History
 from docc.tools.verification.trials import Trials
 from support.agreement import define

@@ -5,16 +5,16 @@ function is asked how much its own result moves: in higher precision, and when i
 the last bit. An error of about that size is rounding.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from docc.tools.comparison import Difference, Outcome, agreeing
-from docc.tools.verification.copies import Array
-from docc.tools.verification.trials import Trials
+from docc.tools.comparison import Array, agreeing
 
+#: What is done to each argument that is a number, and to a copy of each array.
+Change = Callable[[Any], Any]
 #: How many times the Python function's own movement an error may be.
 _MARGIN = 16
 _NUDGES = 4
@@ -35,7 +35,7 @@ def _widened(value: Any) -> Any:
     return wider if isinstance(value, np.ndarray) else wider[()]
 
 
-def _nudging(last_bits: int, seed: int) -> Callable[[Any], Any]:
+def _nudging(last_bits: int, seed: int) -> Change:
     random = np.random.default_rng(seed)
 
     @np.errstate(all="ignore")
@@ -55,41 +55,28 @@ def _nudging(last_bits: int, seed: int) -> Callable[[Any], Any]:
     return nudged
 
 
-class Rounding:
-    def __init__(self, trials: Trials, wanted: Outcome) -> None:
-        self._trials, self._wanted = trials, wanted
-        self._numbers = trials.numbers(wanted)
+class Sensitivity:
+    """`probe` runs the Python function on changed inputs, and gives its outputs by name."""
 
-    def _probe(self, change: Callable[[Any], Any]) -> dict[str, Any]:
-        outcome = self._trials.python(change)
-        same_end = type(outcome.error) is type(self._wanted.error)
-        return self._trials.numbers(outcome) if same_end else {}
+    def __init__(self, probe: Callable[[Change], Mapping[str, Any]], has_overlaps: bool) -> None:
+        self._probe, self._has_overlaps = probe, has_overlaps
 
     @cached_property
-    def _precise(self) -> dict[str, Any]:
+    def _precise(self) -> Mapping[str, Any]:
         # Wider arrays would not overlap, and so would give another result altogether.
-        return {} if self._trials.has_overlaps else self._probe(_widened)
+        return {} if self._has_overlaps else self._probe(_widened)
 
     @cached_property
-    def _nudged(self) -> list[dict[str, Any]]:
+    def _nudged(self) -> list[Mapping[str, Any]]:
         return [self._probe(_nudging(1, seed)) for seed in range(_NUDGES)]
 
     @cached_property
-    def _pushed(self) -> list[dict[str, Any]]:
+    def _pushed(self) -> list[Mapping[str, Any]]:
         return [self._probe(_nudging(_LARGE_NUDGE, seed)) for seed in range(_NUDGES)]
 
-    def explains(self, found: Outcome) -> bool:
-        """Whether an outcome differs from Python's by no more than rounding."""
-        numbers = self._trials.numbers(found)
-        differences = self._trials.compare(self._wanted, found)
-        return all(self._explains(difference, numbers) for difference in differences)
-
     @np.errstate(all="ignore")
-    def _explains(self, difference: Difference, numbers: dict[str, Any]) -> bool:
-        name = difference.output
-        if difference.index is None or name not in numbers or name not in self._numbers:
-            return False
-        wanted, found = np.asarray(self._numbers[name]), np.asarray(numbers[name])
+    def explains(self, name: str, wanted: Array, found: Array) -> bool:
+        """Whether an output that does not agree differs by no more than rounding."""
         if wanted.dtype.kind not in "biufc":
             return False
         wrong = ~agreeing(wanted, found)
@@ -100,7 +87,7 @@ class Rounding:
                 return np.zeros(1)
             return np.asarray(np.abs(np.asarray(other)[wrong].astype(np.clongdouble) - exact))
 
-        def movement(*probes: dict[str, Any]) -> float:
+        def movement(*probes: Mapping[str, Any]) -> float:
             moved = np.concatenate([distances(probe.get(name)) for probe in probes])
             return float(moved[np.isfinite(moved)].max(initial=0))
 

@@ -11,8 +11,8 @@ from numpy.lib.array_utils import byte_bounds
 
 from docc.runtime.leaves import member
 from docc.runtime.specs import GroupSpec, Spec
+from docc.tools.comparison import Array
 
-Array = np.ndarray[Any, Any]
 _ALIGNMENT = 64
 
 
