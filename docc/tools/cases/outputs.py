@@ -12,8 +12,8 @@ from docc.tools.cases.settings import CaseError
 from docc.tools.cases.subjects import Subject
 from docc.tools.comparison import Array, named_values
 from docc.tools.copies import copied_together
-from docc.tools.rounding import Change, Sensitivity
 from docc.tools.precision import Tolerance, Verdict, identical, judge
+from docc.tools.rounding import Change, Sensitivity
 
 Arrays = dict[str, Array]
 RESULT = "result"

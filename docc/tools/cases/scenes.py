@@ -2,8 +2,9 @@
 
 import fnmatch
 import inspect
+import pickle
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import FunctionType
@@ -36,6 +37,14 @@ class Scene:
     golden: Callable[..., Any] | None
     tolerances: dict[str, Tolerance]
 
+    def parametrized(self, marks: Iterable[Any]) -> list[str]:
+        """The function's parameters to which pytest's marks give values."""
+        own = inspect.signature(self.make_arguments).parameters
+        marks = [mark for mark in marks if mark.name == "parametrize"]
+        lists = [mark.args[0] if mark.args else mark.kwargs["argnames"] for mark in marks]
+        names = [name for x in lists for name in (flags.words(x) if isinstance(x, str) else x)]
+        return [name for name in names if name in own]
+
     def skip_reason(self, case: SceneCase, settings: Settings) -> str:
         chosen = options.resolve(flags.merged(flags.own_options(self.program), settings.options))
         platform = targets.platform(chosen)
@@ -52,10 +61,14 @@ class SceneAddress:
     module: str
     test: str
     case: str
+    #: What pytest calls the case, where `parametrize` gives it further values.
+    id: str = ""
+    #: Those values, pickled, as their classes may be in the file.
+    values: bytes = pickle.dumps({})
 
     @property
     def name(self) -> str:
-        return f"{self.test}[{self.case}]"
+        return f"{self.test}[{self.id or self.case}]"
 
     def subject(self) -> Subject:
         if depth := self.module.count("."):  # pytest may import a package that is on no path.
@@ -68,7 +81,8 @@ class SceneAddress:
 
         def make_inputs(rng: np.random.Generator) -> list[Any]:
             takes_rng = "rng" in inspect.signature(scene.make_arguments).parameters
-            made = scene.make_arguments(**{**({"rng": rng} if takes_rng else {}), **case.params})
+            params = {**case.params, **pickle.loads(self.values)}
+            made = scene.make_arguments(**{**({"rng": rng} if takes_rng else {}), **params})
             if made is None:
                 raise CaseError(f"{self.test}() must return the program's arguments")
             if not isinstance(made, dict):
@@ -78,7 +92,7 @@ class SceneAddress:
             return list(given.args)
 
         attributes: dict[str, Any] = {}
-        name = f"{self.path.stem}.{self.test}.{self.case}"
+        name = f"{self.path.stem}.{self.test}.{self.id or self.case}"
         return Subject(name, scene.program, make_inputs, attributes, scene.golden, scene.tolerances)
 
 

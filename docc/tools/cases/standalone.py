@@ -32,7 +32,9 @@ def main(words: Sequence[str] | None = None) -> NoReturn:
     progress, addresses = Progress(sum(wanted)), []
     for test, case in (pair for pair, is_wanted in zip(cases, wanted, strict=True) if is_wanted):
         address = scenes.SceneAddress(path, module, test, case.name)
-        if reason := found[test].skip_reason(case, settings):
+        if found[test].parametrized(getattr(vars(script)[test], "pytestmark", ())):
+            progress.add(address.name, Result(SKIP, "only pytest runs `parametrize`"))
+        elif reason := found[test].skip_reason(case, settings):
             progress.add(address.name, Result(SKIP, reason))
         else:
             addresses.append(address)

@@ -89,6 +89,59 @@ def test_a_scene_in_a_package_may_skip_or_fail_as_pytest_does(project):
     assert re.search(r"ERROR: while loading: Failed: no data\nraised at \S+test_inner.py", printed)
 
 
+PARAMETRIZED = """
+import enum, numpy as np, pytest, docc
+
+Sign = enum.IntEnum("Sign", {"PLUS": 1, "MINUS": -1})
+
+def absolute(x):
+    return abs(x)
+
+@pytest.mark.parametrize("sign", Sign, ids=lambda sign: sign.name)
+@docc.testing.scene_test(absolute, cases=[{"name": "a", "params": {"size": 3}}], golden=np.copy)
+@pytest.mark.parametrize("scale, shift", [(2, 0)])
+def test_sign(size, sign, scale, shift):
+    return np.full(size, sign * scale + shift)
+
+@pytest.mark.parametrize("make", [lambda: 1], ids=["local"])
+@docc.testing.scene_test(absolute)
+def test_unpicklable(make):
+    return make()
+"""
+
+
+def test_parametrize_and_a_path_after_the_swimlane_flag(project):
+    project.write("test_other.py", "def test_other(): pass")
+    path = project.write("test_signs.py", PARAMETRIZED)
+    found, printed = outcomes(project, "--enable-swimlane", path, status=1)
+    assert found == {
+        "sign[a-2-0-PLUS]": "PASSED",
+        "sign[a-2-0-MINUS]": "FAILED",
+        "unpicklable[default-local]": "ERROR",
+    }
+    assert "result[0] is 2, expected -2" in printed and "must pickle" in printed
+    assert len(list(project.folder.glob("docc-profiles/*/*/swimlane.json"))) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flag", ["--enable-swimlane", "--docc-enable-swimlane"])
+def test_the_swimlane_flag_takes_only_a_number_for_its_level(project, flag):
+    project.write("test_other.py", "def test_other(): pass")
+    text = "def test_level(pytestconfig): print('level', pytestconfig.option.docc_enable_swimlane)"
+    path = project.write("test_level.py", text)
+    for words, level in ([flag, path], 1), ([flag, "3", path], 3), ([path, flag, "-q"], 1):
+        printed = outcomes(project, "-s", *words)[1]
+        assert f"level {level}" in printed and "1 passed" in printed
+    project.write("test_scenes.py", SCENES)
+    project.run(*PYTEST, flag, "9", status=pytest.ExitCode.USAGE_ERROR)
+
+
+@pytest.mark.slow
+def test_only_pytest_runs_parametrize(project):
+    script = project.write("signs.py", PARAMETRIZED + "docc.testing.main()")
+    assert project.run(script).stdout.count("only pytest runs `parametrize`") == 2
+
+
 def test_it_is_inert_and_leaves_a_project_its_own_flags(project):
     (project.folder / "checks").mkdir()
     project.write("pytest.ini", "[pytest]\ntestpaths = checks")
