@@ -48,21 +48,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from docc.tools.profiles.finding import runs_at
+    from docc.tools.profiles.finding import folders_at, newest_first
     from docc.tools.profiles.summary import Summary
 
+    path = arguments.path or profiling.root()
     try:
-        runs = runs_at(arguments.path or profiling.root())
+        folders = folders_at(path)
+        runs = newest_first(folders, _warn)
+        if (newest := next(runs, None)) is None:
+            raise ProfileError(path, "has no run that can be read")
         if arguments.list:
-            print("\n".join(_heading(run, len(run.rounds())) for run in runs))
+            for run in reversed([newest, *runs]):
+                print(_heading(run, len(run.rounds())))
             return 0
-        summary = Summary(runs[-1], arguments.round)
+        summary = Summary(newest, arguments.round)
     except ProfileError as error:
         raise CommandError(error) from None
     chosen = _chosen(summary.run, arguments.readings)
     print(_heading(summary.run, len(summary.all_rounds)))
-    if len(runs) > 1:
-        print(f"This is the newest of {len(runs)} runs; --list shows them all.")
+    if (count := folders.index(newest.folder) + 1) > 1:
+        print(f"This is the newest of {count} runs; --list shows them all.")
     for name in chosen:
         print("", *_reading(name, summary), sep="\n")
     try:

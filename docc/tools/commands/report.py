@@ -23,6 +23,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _warn(message: str) -> None:
+    print(f"docc report: warning: {message}", file=sys.stderr)
+
+
 def run(arguments: argparse.Namespace) -> int:
     from docc.tools.profiles.finding import runs_at
     from docc.tools.report.page import render
@@ -32,12 +36,12 @@ def run(arguments: argparse.Namespace) -> int:
         raise refusal(output, "exists and is not an HTML file; choose another name")
     compilations = compilations_in(arguments.folder, arguments.function)
     try:
-        runs = runs_at(arguments.profile) if arguments.profile else []
+        runs = runs_at(arguments.profile, _warn) if arguments.profile else []
         page, notices = render(compilations, not arguments.no_graphs, runs)
     except ProfileError as error:
         raise CommandError(error) from None
     forms.write(page, output)
     for notice in notices:
-        print(f"docc report: warning: {notice}", file=sys.stderr)
+        _warn(notice)
     print(output)
     return 0

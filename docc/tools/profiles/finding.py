@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from docc.runtime.profiling import exports
@@ -10,20 +11,40 @@ from docc.runtime.profiling.records import DESCRIPTION, ROUNDS, ProfileError, Ru
 _HEAD_BYTES = 256
 
 
-def runs_at(path: Path) -> list[Run]:
+def runs_at(path: Path, warn: Callable[[str], None] = lambda message: None) -> list[Run]:
+    """The runs of `newest_first`, the newest last."""
+    return [*newest_first(folders_at(path), warn)][::-1]
+
+
+def newest_first(folders: Sequence[Path], warn: Callable[[str], None]) -> Iterator[Run]:
+    """Those of the runs that can be read, as they are asked for. A lone one must be."""
+    for folder in reversed(folders):
+        try:
+            run = Run.open(folder)
+            if not run.rounds():
+                raise ProfileError(folder / ROUNDS, "has no complete round")
+        except (ProfileError, OSError) as error:
+            if len(folders) == 1:
+                raise
+            warn(f"a run is left out: {error}")
+        else:
+            yield run
+
+
+def folders_at(path: Path) -> list[Path]:
     """A run, the run of one of its files, or the runs in and below a folder, the newest last."""
     if path.is_file():
         _check_export(path)
-        return [Run.open(path.parent)]
+        return [path.parent]
     if not path.is_dir():
         raise ProfileError(path, "not a folder" if path.exists() else "no such file or folder")
     if (path / DESCRIPTION).exists() or (path / ROUNDS).exists():
-        return [Run.open(path)]
+        return [path]
     found = [file for depth in (1, 2, 3) for file in path.glob("*/" * depth + ROUNDS)]
     if not found:
         raise ProfileError(path, "has no profile; run a program with enable_swimlane=True")
-    found.sort(key=lambda file: (file.stat().st_mtime_ns, file))
-    return [Run.open(file.parent) for file in found]
+    found.sort(key=lambda file: (file.lstat().st_mtime_ns, file))
+    return [file.parent for file in found]
 
 
 def _check_export(path: Path) -> None:

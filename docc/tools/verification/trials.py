@@ -15,11 +15,9 @@ from docc.runtime.capture import numbers_in
 from docc.runtime.leaves import captured_leaves, leaves
 from docc.runtime.specs import ArraySpec, HandleSpec
 from docc.tools.comparison import Array, Difference, Outcome, compare_outcomes
+from docc.tools.copies import copied_together, overlapping_groups, with_leaves
 from docc.tools.rounding import Change, Sensitivity
 from docc.tools.saved_state import SavedState, state_of
-from docc.tools.copies import (
-    copied_together,
-    overlapping_groups, with_leaves)
 
 
 class Trials:
@@ -78,9 +76,7 @@ class Trials:
 
         return call
 
-    def run(
-        self, function: Callable[..., Any], change: Change | None = None
-    ) -> Outcome:
+    def run(self, function: Callable[..., Any], change: Change | None = None) -> Outcome:
         """`function` takes one value for each parameter."""
         copies = copied_together(self._copied)
         if change:

@@ -1,6 +1,7 @@
 """The readings of `docc profile`, and the files that it reads."""
 
 import json
+import os
 import re
 import shutil
 import sys
@@ -141,6 +142,22 @@ def test_choosing_runs_and_rounds(command, sample, monkeypatch):
     assert "no round 9; its last is 2" in command.refusal("profile", sample, "--round", "9")
     assert "enable_pmu" in command.refusal("profile", newer, "--counters")
     assert "enable_scope_stats" in command.refusal("profile", newer, "--scopes")
+
+
+@pytest.mark.parametrize("name", ["profile.json", "rounds.bin"])
+def test_a_damaged_run_does_not_hide_the_others(command, sample, name):
+    folder = sample.parent
+    for other, age in (("older", 1), ("newer", 2**32)):
+        shutil.copytree(sample, folder / other)
+        (folder / other / name).write_bytes((sample / name).read_bytes()[:20])
+        os.utime(folder / other / "rounds.bin", (age, age))
+    printed = command("profile", folder, "--lines")
+    assert printed.out.startswith(f"{sample}: relax()")
+    assert re.findall(r"a run is left out: .*/(\w+)/", printed.err) == ["newer"]
+    printed = command("profile", folder, "--list")
+    assert len(printed.out.splitlines()) == 1 and printed.err.count("left out") == 2
+    shutil.rmtree(sample)
+    assert "has no run that can be read" in command("profile", folder, status=2).err
 
 
 def test_a_round_that_a_crash_has_cut_is_left_out(command, sample):
