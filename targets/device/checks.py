@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from docc.analysis.facts import Facts
 from docc.analysis.parallelism import Obstacle, independence
 from docc.passes.base import Context, map_bodies_with_facts, with_body
-from docc.passes.loops import cold_copy, duplicate, perfect_nest, rebuild_nest
+from docc.passes.loops import cold_copy, duplicate, perfect_nest, rebuild_nest, without_checks
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import Name, effects, own_effects
@@ -41,8 +41,7 @@ def _validated(loop: n.Loop, facts: Facts, context: Context) -> n.Body | None:
         return None
     if any(isinstance(node, n.Bind | n.MatMul) for node in nodes):
         return None
-    [unchecked] = rewrite_nodes((loop,), lambda node: [] if isinstance(node, n.Check) else None)
-    assert isinstance(unchecked, n.Loop)
+    unchecked = without_checks(loop)
     if isinstance(independence(unchecked, private, aliasing, facts), Obstacle):
         return None
     needed = _needed_by_checks(loop)

@@ -3,6 +3,7 @@
 from docc.passes.base import Stage
 from docc.passes.expand.blas import recognise_matrix_products
 from docc.passes.normalize.find_maps import find_maps
+from docc.passes.normalize.flags import reduce_flags
 from docc.passes.normalize.products import recognise_nested_products
 from docc.passes.schedule.polls import place_polls
 from docc.passes.schedule.promote import promote_accumulators
@@ -21,7 +22,13 @@ from docc.targets.gpu.versions import version_by_size
 def stages() -> list[Stage]:
     *earlier, last = optimising_stages(
         array_routines=[recognise_matrix_products, reduce_columns, nonzero_to_scans],
-        loop_routines=[validate_first, CLEAN_UP, find_maps, recognise_nested_products],
+        loop_routines=[
+            reduce_flags,
+            validate_first,
+            CLEAN_UP,
+            find_maps,
+            recognise_nested_products,
+        ],
         schedule=[
             FUSE,
             promote_accumulators,

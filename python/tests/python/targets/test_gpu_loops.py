@@ -30,6 +30,71 @@ def test_a_while_loop_with_checks_is_a_kernel(where):
     raises_alike(OverflowError, escape_times, points[5:], 256, out, **opened(where))
 
 
+@pytest.mark.parametrize("where", EVERYWHERE[:1] + LATER[1:])
+def test_a_loop_that_sets_a_flag_is_a_kernel(where):
+    def relax(u, v, limit):
+        changed, sweeps = True, 0
+        while changed:
+            changed = False
+            for i in range(1, len(u) - 1):
+                v[i] = (u[i - 1] + u[i + 1]) / 2
+                if abs(v[i] - u[i]) > limit:
+                    changed = True
+            u[1:-1] = v[1:-1]
+            sweeps += 1
+        return sweeps
+
+    u = np.arange(40.0) ** 2 % 7
+    sweeps = relax(u.copy(), u.copy(), 2.0)
+    assert sweeps > 1
+    assert agrees(relax, u, u.copy(), 2.0, **opened(where)).last_run.launches == 2 * sweeps
+
+
+@pytest.mark.parametrize("where", LATER)
+def test_flags_in_other_spellings(where):
+    def survey(x, order, out, seen, code):
+        fine, level = True, 0.5
+        for i in range(x.shape[0]):
+            for j in range(x.shape[1]):
+                value = x[order[i], j]
+                seen = seen or value > 1
+                fine = fine and not value > 2
+                if value > 3:
+                    code = 7
+                elif value < -3:
+                    code = 7
+                    out[i, j] = value
+                    level = -0.0
+        return seen, fine, code, level
+
+    options, order = opened(where), np.arange(30)[::-1].copy()
+    for peak, seen in (0, False), (0, True), (1.5, False), (4, False), (-4, False), (np.nan, False):
+        x = np.zeros((30, 20))
+        x[17, 3] = peak
+        assert agrees(survey, x, order, 0 * x, seen, 3, **options).last_run.launches
+    agrees(survey, x[:0], order, x.copy(), False, 3, **options)
+    raises_alike(IndexError, survey, x - 4, 30 - order, 0 * x, False, 3, **options)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "if x[i] > 1: code = 1\n        elif x[i] < 0: code = 2",
+        "if x[i] > 1: code = 1\n        x[i] = code",
+        "if x[i] > 1: code = i",
+        "if x[i] > code: code = 2",
+        "if x[i] > 1: flag = not flag",
+        "flag = x[i] > 1 or (flag and x[i] > 0)",
+    ],
+)
+def test_what_is_no_flag_stays_in_order(step, capsys):
+    head = "def f(x, code, flag):\n    for i in range(len(x)):\n"
+    text = f"{head}        {step}\n    return code, flag"
+    docc.program(define(text), target="cuda", platform="sim").explain(np.ones(99), 0, False)
+    printed = capsys.readouterr().out
+    assert "serial" in printed and "kernel" not in printed
+
+
 def chain_lengths(successors, starts, out):
     for i in range(len(starts)):
         at, length = starts[i], 0
