@@ -88,12 +88,9 @@ def platform(options: Options) -> Platform | None:
 
 def device_calls(given: dict[str, Any]) -> DeviceCalls | None:
     """For a program with these options, if its target is a device."""
-    options = Options(**given)
-    method = getattr(find(options.target), "platform", None)
+    method = getattr(find(Options(**given).target), "platform", None)
     if method is None:
         return None
     from docc.targets.device.calls import DeviceCalls
 
-    if options.platform:
-        method(options)  # An unknown one is refused at once.
     return DeviceCalls(method, given)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import operator
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from ctypes import addressof
@@ -17,7 +18,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 
 from docc import options
-from docc.errors import InternalError
+from docc.errors import DoccWarning, InternalError
 from docc.runtime import foreign
 from docc.targets.device import borrowing
 from docc.targets.device.arrays import ALIGNMENT, Allocation, DeviceArray, Layout, Memory, Shadow
@@ -197,11 +198,17 @@ class DeviceCalls:
 
     def __init__(self, find: Callable[[options.Options], Platform], given: dict[str, Any]) -> None:
         self._find, self._given = find, given
+        if given.get("platform"):
+            _ = self.platform  # An unknown one is refused at once.
 
     @cached_property
     def platform(self) -> Platform:
         """It becomes one of the program's options, so that all its libraries share a runtime."""
-        found = self._find(options.resolve(self._given))
+        chosen = options.resolve(self._given)
+        found = self._find(chosen)
+        if chosen.sanitize:
+            message = f"target {chosen.target!r} ignores sanitize; its simulator checks its kernels"
+            warnings.warn(message, DoccWarning, stacklevel=1)
         self._given["platform"] = found.name
         return found
 

@@ -26,7 +26,7 @@ class GpuTarget:
         from docc.targets.gpu import dialects, toolchain
 
         dialect = dialects.CUDA if self.dialect == dialects.CUDA.target else dialects.HIP
-        return toolchain.platform(dialect, options)
+        return toolchain.named_platform(dialect, options.platform or "gpu")
 
     def fingerprint(self) -> str:
         return ""  # The platform has it.

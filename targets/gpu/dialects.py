@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from docc.targets.device import dlpack
 from docc.errors import ToolchainError
+from docc.targets.device import dlpack
 
 
 class Dialect(NamedTuple):

@@ -3,12 +3,11 @@
 import functools
 import os
 import sys
-import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
-from docc.errors import DoccWarning, ToolchainError, suggestion
+from docc.errors import ToolchainError, suggestion
 from docc.options import Options, switched_on
 from docc.runtime import cache, compiler
 from docc.targets.device.platform import (
@@ -26,13 +25,6 @@ _SIMULATOR_INCLUDE = _GPU / "sim" / "include"
 #: The host's part of a program, which runs on one thread.
 _HOST_FLAGS = ("-fwrapv", "-fno-strict-aliasing", "-fno-math-errno")
 _TRY_THE_SIMULATOR = "platform='sim' runs the same code on the CPU, for testing."
-
-
-def platform(dialect: Dialect, options: Options) -> "GpuPlatform":
-    if options.sanitize:
-        message = f"target {dialect.target!r} ignores sanitize; platform='sim' checks its kernels"
-        warnings.warn(message, DoccWarning, stacklevel=1)
-    return named_platform(dialect, options.platform or "gpu")
 
 
 def named_platform(dialect: Dialect, name: str) -> "GpuPlatform":

@@ -47,9 +47,13 @@ def test_compiling_needs_no_device_but_calling_does(target, monkeypatch):
     assert docc.program(doubled, target=target)(x) is None
 
 
-def test_sanitizers_are_not_silently_ignored():
+@pytest.mark.parametrize(("target", "platform"), [("cuda", "sim"), ("ascend", "a2a3sim")])
+def test_sanitizers_are_not_silently_ignored(target, platform, monkeypatch):
     with pytest.warns(docc.DoccWarning, match="ignores sanitize"):
-        docc.program(doubled, target="cuda", platform="sim", sanitize="undefined")
+        docc.program(doubled, target=target, platform=platform, sanitize="undefined")
+    monkeypatch.setenv("DOCC_DEBUG", "sanitize=address")
+    with pytest.warns(docc.DoccWarning, match="ignores sanitize"):
+        docc.program(doubled, target=target).to_sdfg(np.ones(2))
 
 
 def test_the_environment_chooses_the_platform_once(monkeypatch):
