@@ -24,6 +24,14 @@ def set_shape(array: Any, shape: tuple[int, ...], *other_arguments: Any) -> None
     array.shape = shape
 
 
+def store(number: int, container: Any, key: Any, value: Any) -> None:
+    """The bridge puts this off, and keeps only the last for each number."""
+    if isinstance(container, list | dict):
+        container[key] = value
+    else:
+        setattr(container, key, value)
+
+
 def formatted(template: str, *values: Any) -> str:
     return template.format(*values)
 

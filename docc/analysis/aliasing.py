@@ -57,6 +57,10 @@ class Aliasing:
                     self.sources.setdefault(target, set()).update(sources)
                     self.exposed.update(sources)
 
+        keeping = (node for node in walk(sdfg.body) if isinstance(node, n.Call) and node.keeps)
+        #: The arrays that the caller can reach even after an exception.
+        self.visible = self.parameters | self.roots(escaping_in(keeping))
+
         overlapping = [] if sdfg.assumes_disjoint else list(combinations(sdfg.arrays, 2))
         entry = frozenset(map(frozenset, overlapping))
         self._record(entry, self.parameters)
@@ -146,7 +150,7 @@ class Aliasing:
 
     def is_visible(self, done: Effects) -> bool:
         """Whether the caller could see these writes after an exception."""
-        return not self.parameters.isdisjoint(self.roots(done.writes))
+        return not self.visible.isdisjoint(self.roots(done.writes))
 
     def written_parameters(self, body: n.Body) -> set[Array]:
         return self.roots(body_effects(body).writes) & self.parameters

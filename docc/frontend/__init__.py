@@ -1,8 +1,8 @@
 """Python source to SDFG, by interpreting the function on symbolic values.
 
 The interpreter is built in layers, each a subclass of the last: `Builder` (emitting, facts and
-checks), `Flow` (branches and loops), `Expressions`, `Statements`, `Loops`, `Debugging`,
-`NanChecks`, `Interpreter` (calls) and `Recursion`.
+checks), `Flow` (branches and loops), `Outside` (the caller's containers), `Expressions`,
+`Statements`, `Loops`, `Debugging`, `NanChecks`, `Interpreter` (calls) and `Recursion`.
 """
 
 from docc.frontend.notes import Notes

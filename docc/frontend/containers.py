@@ -15,7 +15,7 @@ from docc.frontend.frames import Contents, Edge, Variant
 from docc.library.values import Container, DictValue, Instance, ListValue, Refused, Value
 
 
-def _members_of(container: Container) -> dict[Any, Value]:
+def members_of(container: Container) -> dict[Any, Value]:
     if isinstance(container, ListValue):
         return dict(enumerate(container.items))
     return dict(container.attributes if isinstance(container, Instance) else container)
@@ -46,7 +46,7 @@ class Followed:
         self._present.append(serial)
 
     def contents(self) -> Contents:
-        return {serial: _members_of(self._by_serial[serial]) for serial in self._present}
+        return {serial: members_of(self._by_serial[serial]) for serial in self._present}
 
     def are_as(self, contents: Contents) -> bool:
         now = self.contents()
@@ -79,19 +79,31 @@ class Followed:
         return found
 
 
-def replace_variants(value: Value, choose: Callable[[Variant], Value]) -> Value:
-    """A value with each `Variant` in it replaced, in copies of the containers that hold one."""
-    if isinstance(value, Variant):
-        return choose(value)
-    if not isinstance(value, Container | tuple):
+def substituted(value: Value, change: Callable[[Value], Value]) -> Value:
+    """A value with some parts changed, in copies of the containers that hold one."""
+    if (changed := change(value)) is not value or not isinstance(value, Container | tuple):
+        return changed
+    if isinstance(value, Instance) and not value.is_local:
         return value
-    members = dict(enumerate(value)) if isinstance(value, tuple) else _members_of(value)
-    new = {key: replace_variants(member, choose) for key, member in members.items()}
+    members = dict(enumerate(value)) if isinstance(value, tuple) else members_of(value)
+    new = {key: substituted(member, change) for key, member in members.items()}
     if all(new[key] is member for key, member in members.items()):
         return value
-    if isinstance(value, tuple):
-        return tuple.__new__(type(value), new.values())
-    return _like(value, new) if getattr(value, "is_local", True) else value
+    return (
+        tuple.__new__(type(value), new.values()) if isinstance(value, tuple) else _like(value, new)
+    )
+
+
+def nested(value: Value) -> list[Value]:
+    """A value and all that is in it."""
+    found: list[Value] = []
+
+    def note(part: Value) -> Value:
+        found.append(part)
+        return part
+
+    substituted(value, note)
+    return found
 
 
 def for_next_iteration(edge: Edge, mark: int) -> Edge:
@@ -104,7 +116,7 @@ def for_next_iteration(edge: Edge, mark: int) -> Edge:
                 return value
             return _like(value, copies(edge.contents[value.serial]))
         if isinstance(value, Container):
-            members = _members_of(value)
+            members = members_of(value)
         elif isinstance(value, tuple | Variant):
             members = value.alternatives if isinstance(value, Variant) else dict(enumerate(value))
         else:

@@ -20,9 +20,19 @@ import numpy as np
 from docc import callbacks
 from docc.errors import CompileError, Position
 from docc.frontend import limits
-from docc.frontend.flow import Flow
 from docc.frontend.frames import UNBOUND, Closure, Frame, Variant
-from docc.library import dicts, growing, iterables, numbers, objects, operators, records, table
+from docc.frontend.outside import Appendable, Outside
+from docc.library import (
+    attributes,
+    dicts,
+    growing,
+    iterables,
+    numbers,
+    objects,
+    operators,
+    records,
+    table,
+)
 from docc.library.conversions import literal
 from docc.library.values import (
     UNSEEN,
@@ -71,7 +81,7 @@ def operator_for(node: ast.AST) -> Any:
     return numbers.OPERATORS[_UFUNC_NAMES[type(node)]]
 
 
-class Expressions(Flow, ABC):
+class Expressions(Outside, ABC):
     #: The value of each capture of the signature, by the id of its holder and its name.
     captures: dict[tuple[int, str], Value]
     steps = 0
@@ -104,10 +114,10 @@ class Expressions(Flow, ABC):
         noun = "statement" if isinstance(node, ast.stmt) else "expression"
         raise CompileError(f"this `{kind.lower()}` {noun} is not supported", hint)
 
-    def evaluate(self, node: ast.expr) -> Value:
+    def evaluate(self, node: ast.expr, may_be_opaque: bool = False) -> Value:
         with self.at(node):
             value = getattr(self, f"evaluate_{type(node).__name__}", self.refuse)(node)
-            if isinstance(value, Refused):
+            if isinstance(value, Refused) and not (may_be_opaque and isinstance(value, Appendable)):
                 raise CompileError(value.reason)
             return self.adopted(value)
 
@@ -266,7 +276,12 @@ class Expressions(Flow, ABC):
         )
 
     def evaluate_Attribute(self, node: ast.Attribute) -> Value:
-        owner = self.evaluate(node.value)
+        appends = node.attr in ("append", "extend")
+        owner = self.evaluate(node.value, may_be_opaque=appends)
+        if appends and self.is_appendable(owner):
+            return table.Entry(
+                "primitive", lambda b, item, /: self.append_outside(owner, node.attr, item), ()
+            )
         return self.for_each_kind([owner], lambda value: self.attribute(value, node.attr))
 
     def attribute(self, owner: Value, name: str) -> Value:
@@ -315,6 +330,11 @@ class Expressions(Flow, ABC):
         raise CompileError(
             f"the attribute {name!r} of {describe(owner)} does not exist or is not supported",
             "docs/supported.md lists what is. Anything else can be computed in the caller.",
+        )
+
+    def assign_attribute(self, owner: Value, name: str, value: Value) -> None:
+        self.for_each_kind(
+            [owner], lambda one: attributes.assign(self, one, name, value, self.arguments)
         )
 
     def _inherited(self, parent: objects.Super, name: str) -> Value:

@@ -246,9 +246,10 @@ class Flow(Builder):
             finally:
                 self.loop_depth -= 1
             edges = [for_next_iteration(e, mark) for e in (*join.edges, region.end) if e]
+            known = len(slots)
             self._add_new_attributes(slots, start, edges)
             narrow = [n for n, s in slots.items() if not all(s.accepts(e.at(n)) for e in edges)]
-            if not narrow:
+            if not narrow and len(slots) == known:  # A new attribute may hide one of the class.
                 ends = [self._assign(edge, slots) for edge in (start, *edges)]
                 # A list from outside that is moved on the way to an iteration is moved in it.
                 serials = self.names.serials

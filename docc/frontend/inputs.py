@@ -2,8 +2,9 @@
 
 from types import MethodType
 
-from docc.frontend.builder import Builder
+from docc.frontend.outside import Appendable, Given, Outside
 from docc.library.values import (
+    DictValue,
     Instance,
     ListValue,
     Method,
@@ -15,7 +16,15 @@ from docc.library.values import (
     lift,
 )
 from docc.runtime.methods import BoundProgram
-from docc.runtime.specs import ArraySpec, ConstantSpec, GroupSpec, RefusedSpec, ScalarSpec, Spec
+from docc.runtime.specs import (
+    ArraySpec,
+    ConstantSpec,
+    GroupSpec,
+    RefusedSpec,
+    RepeatSpec,
+    ScalarSpec,
+    Spec,
+)
 from docc.sdfg import ops
 from docc.sdfg.expr import ONE, ZERO, Expr, Var, const
 from docc.sdfg.nodes import Parameter
@@ -25,20 +34,27 @@ from docc.sdfg.types import HANDLE, INT, INT_MAX, INT_MIN, MAX_EXTENT, PY_BOOL, 
 class Inputs:
     """Makes parameters in the order in which it is given specs."""
 
-    def __init__(self, b: Builder) -> None:
+    def __init__(self, b: Outside) -> None:
         self.b = b
         self.parameters: list[Var | Parameter] = []
+        #: The containers that are passed by address.
+        self._addressed: list[Value] = []
 
     def value(self, spec: Spec) -> Value:
         match spec:
             case ConstantSpec():
                 return lift(spec.value)
             case RefusedSpec():
-                return Refused(f"{spec.label!r} {spec.reason}")
+                reason = f"{spec.label!r} {spec.reason}"
+                return (
+                    Appendable(reason, spec.label) if spec.python_type is list else Refused(reason)
+                )
+            case RepeatSpec():
+                return self._addressed[spec.number]
             case ArraySpec():
                 return self._array(spec)
             case GroupSpec():
-                return _group(spec, [self.value(member) for member in spec.members])
+                return self._container(spec)
             case ScalarSpec():
                 bounds = {None: None, True: (INT_MIN, -1), False: (0, INT_MAX)}[spec.negative]
                 variable = self.b.names.variable(_identifier(spec), TYPES[spec.type], bounds)
@@ -47,6 +63,27 @@ class Inputs:
                 variable = self.b.names.variable(_identifier(spec), HANDLE)
         self.parameters.append(variable)
         return variable
+
+    def _container(self, spec: GroupSpec) -> Value:
+        handle, number = None, len(self._addressed)
+        if spec.is_by_address:
+            handle = self.value(spec.members[0])
+            spec = spec._replace(keys=spec.keys[1:], members=spec.members[1:])
+            self._addressed.append(Refused(f"{spec.label!r} is reached from within itself"))
+        made = _group(spec, [self.value(member) for member in spec.members])
+        if spec.is_opaque:
+            reason = f"{spec.label!r} is appended to, so its items and its length cannot be used"
+            made = Appendable(reason, spec.label, handle)
+        elif isinstance(made, ListValue | dict | Instance):
+            if handle is not None:
+                if isinstance(made, dict):
+                    made = DictValue(made)
+                    made.is_outside = True
+                self.b.followed.add(made, self.b.names.serials[handle.name])
+            self.b.given[id(made)] = Given(made, spec.label, handle)
+        if handle is not None:
+            self._addressed[number] = made
+        return made
 
     def _array(self, spec: ArraySpec) -> NdArray:
         names = self.b.names
@@ -100,4 +137,4 @@ def _group(spec: GroupSpec, members: list[Value]) -> Value:
     makers = {slice: slice, range: RangeValue, MethodType: Method, BoundProgram: Method}
     if kind in makers:
         return makers[kind](*members)
-    return Instance(kind, dict(zip(spec.keys, members, strict=True)))
+    return Instance(kind, dict(zip(spec.keys, members, strict=True)), lacks=spec.inherited)

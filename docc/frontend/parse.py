@@ -11,6 +11,7 @@ from docc.frontend.finishing import finished
 from docc.frontend.inputs import Inputs
 from docc.frontend.interpreter import new_frame
 from docc.frontend.notes import Notes, Typed, type_text
+from docc.frontend.outside import Appendable
 from docc.frontend.procedures import Procedures
 from docc.frontend.recursion import Recursion
 from docc.library.values import Refused
@@ -49,7 +50,8 @@ def _parse_once(signature: Signature, b: Recursion) -> StructuredSDFG:
     inputs = Inputs(b)
     arguments = {spec.label: inputs.value(spec) for spec in signature.arguments}
     for value in arguments.values():
-        if isinstance(value, Refused):
+        appends = isinstance(value, Appendable) and "append" in function.__code__.co_names
+        if isinstance(value, Refused) and not (appends or getattr(value, "handle", None)):
             raise CompileError(f"argument {value.reason}", position=b.position)
     b.notes += [Typed(b.position, name, type_text(value)) for name, value in arguments.items()]
     given = set(b.labels)

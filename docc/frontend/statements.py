@@ -18,11 +18,11 @@ import numpy as np
 from docc import callbacks
 from docc.errors import CompileError
 from docc.frontend.builder import Unreachable
-from docc.frontend.containers import replace_variants
+from docc.frontend.containers import nested, substituted
 from docc.frontend.expressions import Expressions, operator_for
 from docc.frontend.frames import UNBOUND, Variant
 from docc.frontend.notes import Typed, type_text
-from docc.library import attributes, boundary, host, iterables, objects
+from docc.library import boundary, host, iterables, objects
 from docc.library.context import each
 from docc.library.conversions import literal
 from docc.library.table import method
@@ -143,11 +143,6 @@ class Statements(Expressions):
                 case _:
                     self.refuse(target)
 
-    def assign_attribute(self, owner: Value, name: str, value: Value) -> None:
-        self.for_each_kind(
-            [owner], lambda one: attributes.assign(self, one, name, value, self.arguments)
-        )
-
     def _named(self, value: Value, name: str) -> Value:
         """Let the generated code call a value by the user's name."""
         # Ints and conditions stay expressions, which range facts can see through.
@@ -174,7 +169,7 @@ class Statements(Expressions):
         return (*values[:start], ListValue(values[start:stop], self.epoch), *values[stop:])
 
     def execute_Return(self, node: ast.Return) -> None:
-        result = node.value and self.evaluate(node.value)
+        result = node.value and self.evaluate(node.value, may_be_opaque=True)
         self._note_type("", result)
         self.leave(result)
 
@@ -187,18 +182,16 @@ class Statements(Expressions):
             self.jump(self.frame.returns, result)
 
         def hand_over(value: Value) -> None:
-            inner: dict[Variant, Value] = {}  # those in dicts and objects
-            replace_variants(value, lambda variant: inner.setdefault(variant, variant))
-            for first in list(inner)[:1]:
+            value = self.by_address(value)
+            if first := next((part for part in nested(value) if isinstance(part, Variant)), None):
                 self.for_each_kind(
                     [first],
-                    lambda one, first=first: hand_over(
-                        replace_variants(value, lambda v: one if v is first else v)
-                    ),
+                    lambda one: hand_over(substituted(value, lambda v: one if v is first else v)),
                 )
             self.emit(Return(boundary.to_item(self, value)))
             raise Unreachable
 
+        self.settle_outside()
         self.for_each_kind([result], hand_over)
 
     def execute_Raise(self, node: ast.Raise) -> None:

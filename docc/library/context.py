@@ -101,11 +101,18 @@ class Context(Protocol):
     def may_assign_in(self, container: Container) -> bool:
         """Whether its members can be assigned here. Starts again if that makes it so."""
 
+    def assign_outside(self, container: Value, key: Any, value: Value) -> bool:
+        """Whether the container is the caller's, in which case the caller sees the assignment."""
+
     def make_changeable(self, target: ListValue, added: Sequence[Value]) -> NoReturn:
         """Start again in a way that lets a list take these items here, or refuse."""
 
     def widen(self, lists: Sequence[GrowingList], type: ItemType) -> None:
         """Start again, with one wider type for all their items, unless that is what they have."""
+
+    def attribute(self, owner: Value, name: str) -> Value: ...
+
+    def assign_attribute(self, owner: Value, name: str, value: Value) -> None: ...
 
     def sequence(self, value: Value) -> list[Value]:
         """The items of an iterable whose length is known at compile time."""

@@ -63,20 +63,21 @@ def write(b: Context, target: Value, key: Value, value: Value) -> None:
     name = _key(b, key)
     if name in target and target[name] is value:  # `table[key] += 1` on an array
         return
-    _change(b, target, key, alters_keys=name not in target)
+    if name is _COMPUTED or not b.assign_outside(target, name, value):
+        _change(b, target, key, alters_keys=name not in target)
     target[name] = value
 
 
 def _change(b: Context, target: Value, key: Value, alters_keys: bool) -> None:
     """Return if the change can be made at compile time."""
-    if isinstance(target, DictValue):
+    if isinstance(target, DictValue) and not target.is_outside:
         on_some_paths = alters_keys and target.epoch is not b.epoch
         if hashing.is_key(key) and (on_some_paths or _key(b, key) is _COMPUTED):
             b.decide("hashed", target.origins)
         elif b.may_assign_in(target):
             return
     raise CompileError(
-        "this dict cannot be changed here: "
+        "this dict cannot be changed in this way: "
         "it comes from outside the function, or from an earlier iteration",
         "Change a copy, made with dict(...), or write into its arrays: `d[key][...] = value`.",
     )

@@ -80,6 +80,12 @@ def call_with_outcomes(
     return [value for _, value in pairs]
 
 
+def keep(b: Context, function: Callee, args: Sequence[Value]) -> None:
+    """Call a routine that gives its arguments to one of the caller's objects."""
+    name = function if isinstance(function, str) else literals.qualified_name(function)
+    b.emit(Call(Plan(name, [], [[]]).text(), tuple(each(b, to_item, args)), (), keeps=True))
+
+
 def view_call(
     b: Context, function: Callee, array: NdArray, args: Sequence[Value], shape: Shape
 ) -> NdArray:

@@ -188,6 +188,11 @@ def write(b: Context, target: AnyList, index: Value, item: Value) -> None:
         return
     if isinstance(position, Const) and target.items[position.value] is item:
         return  # `arrays[0] += 1` changes the array, and not the list.
+    if not target.origins and target.epoch is None:  # It may be the caller's.
+        place = b.constant(position, "the index of an item to assign in a list from outside")
+        if b.assign_outside(target, place, item):
+            target.items[place] = item
+            return
     if not isinstance(position, Const) and all(map(growing.can_hold, [*target.items, item])):
         b.make_changeable(target, (item,))
     try:

@@ -79,7 +79,7 @@ def set_field(b: Context, owner: Instance, name: str, value: Value) -> bool:
         return True
     if not (is_slot or kind.__dictoffset__ or (lookup(kind) and name.startswith("_"))):
         b.fail(AttributeError, f"'{kind.__name__}' object has no attribute '{name}'")
-    if not b.may_assign_in(owner):
+    if not (b.assign_outside(owner, name, value) or b.may_assign_in(owner)):
         return False
     owner.attributes[name] = value
     return True

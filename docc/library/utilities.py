@@ -3,6 +3,7 @@
 import bisect
 import copy
 import dataclasses
+import inspect
 import operator
 import time
 import warnings
@@ -14,7 +15,7 @@ from docc import callbacks
 from docc.errors import CompileError
 from docc.library import host, objects
 from docc.library.context import Context
-from docc.library.table import composite, primitive, register
+from docc.library.table import composite, lookup, primitive, register
 from docc.library.values import (
     Function,
     GrowingList,
@@ -22,11 +23,12 @@ from docc.library.values import (
     ListValue,
     Method,
     NdArray,
+    Refused,
     Value,
     describe,
     python_type,
 )
-from docc.sdfg.expr import Expr, const
+from docc.sdfg.expr import FALSE, Expr, const
 from docc.sdfg.types import FLOAT, HANDLE
 
 _COPY_HOOKS = (
@@ -48,10 +50,31 @@ def _is_plain(value: Value) -> bool:
 
 @primitive(hasattr, samples=["hasattr(x, 'shape')", "hasattr(s, '__len__')"])
 def hasattr_function(b: Context, value: Value, name: Value, /) -> Expr:
-    if not _is_plain(value):
-        raise CompileError(f"hasattr() of {describe(value)} is not supported", "Use isinstance().")
-    wanted = b.constant(name, "the name of an attribute")
-    return const(any(wanted in vars(kind) for kind in python_type(value).__mro__))
+    wanted, kind = b.constant(name, "the name of an attribute"), python_type(value)
+    in_class = any(wanted in vars(base) for base in kind.__mro__)
+    if _is_plain(value) or isinstance(value, tuple):
+        return const(in_class)
+    if isinstance(value, Instance) and not lookup(kind):
+        if isinstance(held := value.attributes.get(wanted), Refused):
+            raise CompileError(held.reason)
+        if wanted in value.attributes or inspect.isfunction(getattr(kind, wanted, None)):
+            return const(True)
+        if (value.is_local or wanted in value.lacks) and not in_class:
+            if not hasattr(kind, "__getattr__"):
+                return const(False)
+    raise CompileError(f"hasattr() of {describe(value)} is not supported", "Use isinstance().")
+
+
+@primitive(getattr, samples=["getattr(x, 'ndim')", "getattr(Point(s, n), 'z', n)"])
+def getattr_function(b: Context, value: Value, name: Value, /, *default: Value) -> Value:
+    if default and hasattr_function(b, value, name) is FALSE:
+        return default[0]
+    return b.attribute(value, b.constant(name, "the name of an attribute"))
+
+
+@primitive(setattr, samples=["(setattr(z, 'real', s), z)"])
+def setattr_function(b: Context, owner: Value, name: Value, value: Value, /) -> None:
+    b.assign_attribute(owner, b.constant(name, "the name of an attribute"), value)
 
 
 @primitive(callable, samples=["callable(x)", "callable(abs)", "callable(lambda: 0)"])
@@ -110,9 +133,9 @@ def replace(b: Context, obj: Value, /, **changes: Value) -> Value:
     if not (isinstance(obj, Instance) and dataclasses.is_dataclass(obj.python_type)):
         b.fail(TypeError, "replace() should be called on dataclass instances")
     names = [field.name for field in dataclasses.fields(obj.python_type) if field.init]
-    if not obj.is_local or changes.keys() - names:
+    if changes.keys() - names or names - obj.attributes.keys():
         raise CompileError(
-            "replace() takes only fields of a dataclass that was made in the function",
+            "replace() takes only the fields that __init__ does, and must be called by that name",
             "Call the class with all its fields.",
         )
     return b.call(obj.python_type, **{name: obj.attributes[name] for name in names} | changes)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from types import GeneratorType
 from typing import Any, NamedTuple
@@ -166,6 +166,8 @@ class DictValue(dict[Any, Value]):
     epoch: object = None
     #: As for a `ListValue`.
     serial: int | None = None
+    #: Whether it is instead the caller's, and is assigned to.
+    is_outside = False
 
     def __init__(self, pairs: Any = (), origins: frozenset[object] = frozenset()) -> None:
         super().__init__(pairs)
@@ -219,6 +221,8 @@ class Instance:
     #: As for a `ListValue`.
     origins: frozenset[object] = frozenset()
     serial: int | None = None
+    #: The attributes that one from outside is known not to have.
+    lacks: Collection[str] = ()
 
 
 Container = ListValue | DictValue | Instance

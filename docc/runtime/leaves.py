@@ -6,10 +6,12 @@ from typing import Any
 
 from docc.runtime import foreign
 from docc.runtime.signature import Capture, Signature
-from docc.runtime.specs import ArraySpec, GroupSpec, HandleSpec, ScalarSpec, Spec
+from docc.runtime.specs import ITSELF, ArraySpec, GroupSpec, HandleSpec, ScalarSpec, Spec
 
 
 def member(holder: Any, key: Any) -> Any:
+    if key is ITSELF:
+        return holder
     return holder[key] if isinstance(holder, tuple | list | dict) else getattr(holder, key)
 
 
@@ -22,10 +24,25 @@ def leaves(spec: Spec, value: Any) -> Iterator[tuple[Spec, Any]]:
         yield spec, value
 
 
+def _captured(capture: Capture) -> Any:
+    holder, name, _ = capture
+    return holder.cell_contents if isinstance(holder, CellType) else member(holder, name)
+
+
 def captured_leaves(capture: Capture) -> Iterator[tuple[Spec, Any]]:
-    holder, name, spec = capture
-    value = holder.cell_contents if isinstance(holder, CellType) else member(holder, name)
-    return leaves(spec, value)
+    return leaves(capture.spec, _captured(capture))
+
+
+def containers(signature: Signature, arguments: Sequence[Any] = ()) -> Iterator[Any]:
+    """The lists, dicts and objects that a program reaches, and so may change."""
+    waiting = [*zip(signature.arguments, arguments, strict=False)]
+    waiting += [(capture.spec, _captured(capture)) for capture in signature.captures]
+    for spec, value in waiting:
+        if isinstance(spec, GroupSpec):
+            inner = zip(spec.keys, spec.members, strict=True)
+            waiting += [(part, member(value, key)) for key, part in inner]
+        if isinstance(spec, GroupSpec) or type(value) is list:
+            yield value
 
 
 def passed_values(signature: Signature, arguments: Sequence[Any]) -> list[tuple[Spec, Any]]:

@@ -1,7 +1,7 @@
 """A signature as the words that the bridge matches arguments against; see `native/match.h`."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import BuiltinFunctionType, CellType
 from typing import Any
 
@@ -17,12 +17,13 @@ from docc.runtime.specs import (
     ConstantSpec,
     GroupSpec,
     HandleSpec,
+    RepeatSpec,
     ScalarSpec,
     Spec,
 )
 
 _ARRAY, _SCALAR, _SAME_OBJECT, _EQUAL_OBJECT, _ANY_OF_TYPE, _ITEMS, _ATTRIBUTES, _ENTRIES = range(8)
-_FOREIGN_ARRAY, _SHAPED_ARRAY = 8, 9
+_FOREIGN_ARRAY, _SHAPED_ARRAY, _BY_ADDRESS, _MET_BEFORE = range(8, 12)
 _NAMESPACE, _CELL, _OBJECT, _NOT_IN_NAMESPACE, _DEFINITION = range(5)
 _ANY, _NOT_NEGATIVE, _NEGATIVE, _FIXED = range(4)
 _NUMPY, _PYTHON, _HANDLE = 1, 2, 3
@@ -36,7 +37,11 @@ def encode(signature: Signature, overload: object) -> bytearray:
     captures = signature.captures
     lookups = len(captures) + sum(len(s.keys) for s in specs if isinstance(s, GroupSpec))
     lookups += sum(map(_is_foreign, specs))
-    values = sum(isinstance(spec, ArraySpec | ScalarSpec | HandleSpec) for spec in specs)
+    values, addresses = 0, []
+    for spec in specs:
+        if isinstance(spec, GroupSpec) and spec.is_by_address:
+            addresses.append(values)
+        values += isinstance(spec, ArraySpec | ScalarSpec | HandleSpec)
     words = [0] * 4 + [
         len(signature.arguments),
         len(captures) + len(signature.undefined) + len(signature.definitions),
@@ -45,7 +50,7 @@ def encode(signature: Signature, overload: object) -> bytearray:
         id(overload),
     ]
     for spec in signature.arguments:
-        words += _pattern(spec)
+        words += _pattern(spec, addresses)
     for holder, name, spec in captures:
         kind = (
             _NAMESPACE
@@ -54,7 +59,7 @@ def encode(signature: Signature, overload: object) -> bytearray:
             if isinstance(holder, CellType)
             else _OBJECT
         )
-        words += [kind, id(holder), id(name), *_pattern(spec)]
+        words += [kind, id(holder), id(name), *_pattern(spec, addresses)]
     for namespace, name in signature.undefined:
         words += [_NOT_IN_NAMESPACE, id(namespace), id(name)]
     for definition in signature.definitions:
@@ -97,7 +102,8 @@ def _is_foreign(spec: Spec) -> bool:
     return isinstance(spec, ArraySpec) and not issubclass(spec.python_type, np.ndarray)
 
 
-def _pattern(spec: Spec) -> Iterator[int]:
+def _pattern(spec: Spec, addresses: Sequence[int] = ()) -> Iterator[int]:
+    """`addresses` are the places, among the values, of the containers that are passed as such."""
     match spec:
         case ArraySpec() if _is_foreign(spec):
             yield from (_FOREIGN_ARRAY, id(spec.python_type), id(foreign.view))
@@ -117,7 +123,14 @@ def _pattern(spec: Spec) -> Iterator[int]:
             yield from (_SCALAR, id(spec.python_type), _HANDLE, 0, _ANY, 0, 0)
         case ConstantSpec():
             yield from _constant(spec.value)
-        case GroupSpec():
+        case RepeatSpec():
+            yield from (_MET_BEFORE, id(spec.python_type), addresses[spec.number])
+        case GroupSpec() if spec.is_by_address:
+            yield from (_BY_ADDRESS, id(spec.python_type))
+            yield from _pattern(
+                spec._replace(keys=spec.keys[1:], members=spec.members[1:]), addresses
+            )
+        case GroupSpec() if not spec.is_opaque:
             kind = spec.python_type
             other = _ENTRIES if kind is dict else _ATTRIBUTES
             yield from (
@@ -126,7 +139,7 @@ def _pattern(spec: Spec) -> Iterator[int]:
                 len(spec.keys),
             )
             for key, member in zip(spec.keys, spec.members, strict=True):
-                yield from (id(key), *_pattern(member))
+                yield from (id(key), *_pattern(member, addresses))
             yield from (len(spec.inherited), *map(id, spec.inherited))
         case _:
             yield from (_ANY_OF_TYPE, id(spec.python_type))

@@ -14,6 +14,8 @@ from docc.runtime import source
 NUMBER = int | float | complex | np.number | np.bool
 _LIBRARY_PACKAGES = sys.stdlib_module_names | {"numpy", "scipy", "docc"}
 _MISSING = object()
+#: Stand among the attributes of code that may ask whether one exists, or read a whole dataclass.
+ASKS_BY_NAME, ALL_FIELDS = "<by name>", "<all fields>"
 #: The special methods that compiled code calls.
 OPERATORS = [
     f"__{name}__"
@@ -23,7 +25,7 @@ OPERATORS = [
     f"__{name}__"
     for names in (
         "neg pos abs invert lt le gt ge eq ne",
-        "bool len contains getitem setitem delitem",
+        "bool len contains getitem setitem delitem iter",
     )
     for name in names.split()
 ]
@@ -36,7 +38,19 @@ def names_used(code: Any) -> tuple[tuple[str, ...], frozenset[str]]:
     global_names = dict.fromkeys(step.argval for step in steps if step.opname == "LOAD_GLOBAL")
     reads = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR")
     attributes = {step.argval for step in steps if step.opname in reads}
+    if not global_names.keys().isdisjoint(("hasattr", "getattr", "setattr")):
+        attributes |= {ASKS_BY_NAME, *_identifiers(steps)}
+    if any(step.opname == "MATCH_CLASS" for step in steps):
+        attributes |= {ALL_FIELDS, *_identifiers(steps)}
+    if "replace" in attributes or "replace" in global_names:
+        attributes.add(ALL_FIELDS)
     return tuple(global_names), frozenset(attributes)
+
+
+def _identifiers(steps: list[dis.Instruction]) -> list[str]:
+    constants = [step.argval for step in steps if step.opcode in dis.hasconst]
+    items = [x for value in constants for x in (value if type(value) is tuple else [value])]
+    return [item for item in items if isinstance(item, str) and item.isidentifier()]
 
 
 def is_special(name: str) -> bool:

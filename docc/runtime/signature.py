@@ -14,6 +14,12 @@ from docc.runtime.specs import ConstantSpec, Spec, walk_specs
 
 #: How a number is treated, where that is not the default for its place.
 BY_VALUE, BY_SIGN, AT_RUN_TIME = "value", "sign", "run time"
+#: For a class of containers, one of which is changed; and for a list that is only appended to.
+BY_ADDRESS, APPENDED_TO = "address", "appended to"
+
+
+def class_label(kind: type) -> str:
+    return f"class {literals.qualified_name(kind)}"
 
 
 class Capture(NamedTuple):

@@ -16,7 +16,7 @@ from docc.runtime.specs import ConstantSpec, GroupSpec, Spec
 def spec_key(spec: Spec) -> str:
     if isinstance(spec, ConstantSpec):
         return f"{spec.label} = {_constant_key(spec.value)}"
-    details = spec.keys if isinstance(spec, GroupSpec) else spec[2:]
+    details = (spec.keys, spec.is_opaque) if isinstance(spec, GroupSpec) else spec[2:]
     return f"{spec.label}: {_class_key(spec.python_type)} {details}"
 
 

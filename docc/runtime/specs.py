@@ -17,6 +17,9 @@ DTYPES = {np.dtype(name): name for name in DTYPE_NAMES}
 PYTHON_SCALARS = {bool: "pybool", int: "int", float: "float", complex: "complex"}
 MAX_RANK = 32
 
+#: The key of a group's first member, where that is a handle for the container itself.
+ITSELF = ...
+
 #: No gaps; a fastest axis of unit stride; any strides; misaligned, with strides in bytes.
 LAYOUTS = ("dense", "rows", "strided", "packed")
 
@@ -61,8 +64,23 @@ class GroupSpec(NamedTuple):
     python_type: type
     keys: tuple[Any, ...]
     members: tuple["Spec", ...]
-    #: The methods of an object's class that its own attributes must not come to hide.
+    #: The attributes that an object must not gain: they would hide methods, or change `hasattr`.
     inherited: tuple[str, ...] = ()
+    #: Whether it is a list that is only appended to, so that its items are left out.
+    is_opaque: bool = False
+
+    @property
+    def is_by_address(self) -> bool:
+        return self.keys[:1] == (ITSELF,)
+
+
+class RepeatSpec(NamedTuple):
+    """A container that is passed by address, and has been met before under another label."""
+
+    label: str
+    python_type: type
+    #: Its place among the containers that are passed by address.
+    number: int
 
 
 class RefusedSpec(NamedTuple):
@@ -73,7 +91,7 @@ class RefusedSpec(NamedTuple):
     reason: str
 
 
-Spec = ArraySpec | ScalarSpec | HandleSpec | ConstantSpec | GroupSpec | RefusedSpec
+Spec = ArraySpec | ScalarSpec | HandleSpec | ConstantSpec | GroupSpec | RepeatSpec | RefusedSpec
 
 
 def walk_specs(spec: Spec) -> Iterator[Spec]:

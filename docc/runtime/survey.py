@@ -18,6 +18,8 @@ import numpy as np
 from docc.runtime import foreign
 from docc.runtime.methods import BoundProgram
 from docc.runtime.reflection import (
+    ALL_FIELDS,
+    ASKS_BY_NAME,
     NUMBER,
     OPERATORS,
     is_library,
@@ -28,14 +30,26 @@ from docc.runtime.reflection import (
     names_used,
     python_function,
 )
-from docc.runtime.signature import AT_RUN_TIME, BY_SIGN, BY_VALUE, Capture, Definition, Signature
+from docc.runtime.signature import (
+    APPENDED_TO,
+    AT_RUN_TIME,
+    BY_ADDRESS,
+    BY_SIGN,
+    BY_VALUE,
+    Capture,
+    Definition,
+    Signature,
+    class_label,
+)
 from docc.runtime.specs import (
     DTYPES,
+    ITSELF,
     PYTHON_SCALARS,
     ConstantSpec,
     GroupSpec,
     HandleSpec,
     RefusedSpec,
+    RepeatSpec,
     ScalarSpec,
     Spec,
     array_spec,
@@ -66,8 +80,8 @@ def describe(
             for name, value in zip(names, values, strict=True)
         ]
         survey.function(function, with_defaults=False)
-        while survey.helpers:
-            survey.function(survey.helpers.pop())
+        while survey.waiting:
+            survey.look_into(survey.waiting.pop())
         if survey.runs_hooks and AT_RUN_TIME in modes.values():
             # What a hook reads goes into the code, so no captured number can wait for run time.
             modes = {label: mode for label, mode in modes.items() if mode != AT_RUN_TIME}
@@ -101,10 +115,13 @@ class _Survey:
         self.runs_hooks = False
         self.captures: dict[tuple[int, str], Capture] = {}
         self.definitions: list[Definition] = []
-        #: Those that are yet to be looked into. Recursion could not follow a long chain of them.
-        self.helpers: list[FunctionType] = []
+        #: Those that are yet to be looked into. Recursion could not follow a long chain of
+        #: them, and would meet containers in another order than the bridge does.
+        self.waiting: list[Any] = []
         self.undefined: dict[tuple[int, str], tuple[dict[str, Any], str]] = {}
         self.member_count = 0
+        #: The number of each container that is passed by address, by its id.
+        self.addresses: dict[int, int] = {}
         self.visited: set[int] = set()
         self.pending: set[tuple[int, str]] = set()
 
@@ -145,10 +162,12 @@ class _Survey:
         if not isinstance(thing, FunctionType | ModuleType | type) or id(thing) in self.visited:
             return
         self.visited.add(id(thing))
-        if is_library(thing):
-            return
+        if not is_library(thing):
+            self.waiting.append(thing)
+
+    def look_into(self, thing: Any) -> None:
         if isinstance(thing, FunctionType):
-            self.helpers.append(thing)
+            self.function(thing)
             return
         self.met_objects = True
         for name in self.attributes:
@@ -209,7 +228,10 @@ class _Survey:
             return ConstantSpec(label, value)
         if foreign.is_array(value):
             return _foreign_spec(label, value, takes_foreign, self.static_shapes)
-        members = self.members(value)
+        if id(value) in self.addresses:
+            return RepeatSpec(label, kind, self.addresses[id(value)])
+        is_opaque = kind is list and self.modes.get(label) == APPENDED_TO
+        members = {} if is_opaque else self.members(value)
         if members is None:
             return RefusedSpec(label, kind, f"has type {kind.__name__}, which docc cannot take")
         room = min(_MAX_MEMBERS, _MAX_MEMBERS_IN_ALL - self.member_count)
@@ -218,6 +240,10 @@ class _Survey:
         self.member_count += len(members)
         spell = "{}[{!r}]" if isinstance(value, tuple | list | dict) else "{}.{}"
         takes_foreign &= kind in (tuple, list, dict)
+        own: dict[Any, Spec] = {}
+        known_before = len(self.addresses)
+        if self.modes.get(class_label(kind)) == BY_ADDRESS:
+            own[ITSELF], self.addresses[id(value)] = HandleSpec(label, kind), known_before
         specs = [
             self.spec(spell.format(label, key), member, captured, depth + 1, takes_foreign)
             for key, member in members.items()
@@ -225,10 +251,12 @@ class _Survey:
         if kind is list and any(
             isinstance(s, RefusedSpec) and s.reason == _TOO_LARGE for s in specs
         ):
+            self.addresses = dict(list(self.addresses.items())[:known_before])
             return RefusedSpec(label, kind, _TOO_LARGE)
         names = self.attributes if kind.__dictoffset__ and kind not in _FIXED_MEMBERS else []
-        inherited = [name for name in names if name not in members and is_method(kind, name)]
-        return GroupSpec(label, kind, tuple(members), tuple(specs), tuple(inherited))
+        asks = ASKS_BY_NAME in names
+        absent = tuple(n for n in names if n not in members and (asks or is_method(kind, n)))
+        return GroupSpec(label, kind, (*own, *members), (*own.values(), *specs), absent, is_opaque)
 
     def number(self, label: str, value: Any, captured: bool) -> Spec:
         if type(value) is int and value.bit_length() > _MAX_INT_BITS:
@@ -256,9 +284,10 @@ class _Survey:
             return None  # A subclass, whose contents are not in its attributes.
         self.follow(kind)
         self.met_objects = True
+        fields = getattr(kind, "__dataclass_fields__", ()) if ALL_FIELDS in self.attributes else ()
         return {
             name: getattr(value, name)
-            for name in self.attributes
+            for name in (*self.attributes, *fields)
             if name in getattr(value, "__dict__", ()) or is_stored_attribute(value, name)
         }
 

@@ -237,6 +237,8 @@ class Call(Node):
     is_procedure: bool = False
     #: A function of the runtime, as `header::name`, that is tried first; see `docc/shortcuts.h`.
     shortcut: str = ""
+    #: Whether the caller's objects hold on to its arguments, and so see later writes to them.
+    keeps: bool = False
 
 
 # Control flow

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from docc.analysis.accesses import Access, accesses
 from docc.analysis.facts import Facts
+from docc.errors import CompileError
 from docc.passes.base import Context, map_bodies_with_facts, required, with_body
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
@@ -24,6 +25,13 @@ Touched = dict[Array, list[Access]]
 
 @required
 def place_transfers(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
+    for node in walk(sdfg.body):
+        if isinstance(node, n.Call) and node.keeps:
+            raise CompileError(
+                "a device target cannot change an object, a dict or a list from outside",
+                "Write into the arrays that it holds, or return the new values.",
+                node.position,
+            )
     if context.origin is None:  # The caller of a recursive helper brings its arguments.
         return sdfg
     return with_body(sdfg, _Placement(sdfg, context).body(sdfg.body, context.facts, frozenset()))

@@ -97,7 +97,7 @@ class _Swapping:
         if any(not done.changes.isdisjoint(names_in(extent)) for extent in context.extents[source]):
             return None
         needed = [array for array in (source, target) if self.is_needed_later(array)]
-        seen = done.interrupts and not context.aliasing.parameters.isdisjoint(needed)
+        seen = done.interrupts and not context.aliasing.visible.isdisjoint(needed)
         return None if len(needed) > 1 or seen else source
 
     def swapped(

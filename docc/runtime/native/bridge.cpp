@@ -4,6 +4,7 @@
 #include "docc/spare.h"
 #include "match.h"
 #include "blas.h"
+#include "stores.h"
 
 using Entry = int (*)(const docc_value* arguments, docc_value* results, docc_error*, const docc_host*);
 
@@ -20,6 +21,7 @@ struct Host : docc_host {
   PyObject* overload;
   mutable PyObject* kept;  // a list of the objects that compiled code holds as handles
   mutable bool stopped;    // whether a signal's handler has raised
+  mutable Stores stores;
 
   ~Host() { if (kept) Py_DecRef(kept); }
 };
@@ -47,8 +49,13 @@ static bool call_routine(const Host& self, const char* function, int argument_co
 }
 
 static int call_python(const docc_host* host, const char* function, int argument_count, docc_value* arguments, int result_count, docc_value* results) {
+  const Host& self = *static_cast<const Host*>(host);
   bool failed;
-  with_gil([&] { failed = call_routine(*static_cast<const Host*>(host), function, argument_count, arguments, result_count, results); });
+  if (argument_count == Stores::arguments && Stores::is_routine(function)) {
+    if ((failed = !self.stores.defer(function, arguments))) with_gil([] { PyErr_NoMemory(); });
+    return failed;
+  }
+  with_gil([&] { failed = call_routine(self, function, argument_count, arguments, result_count, results); });
   return failed;
 }
 
@@ -60,7 +67,7 @@ static int interrupted(const docc_host* host) {
 
 static PyObject* run(Plan* plan, const docc_value* arguments, int64_t largest) {
   constexpr int64_t worth_releasing_the_gil = 128;
-  const Host host{{call_python, find_blas, claim_cores, return_cores, interrupted}, plan->overload, nullptr, false};
+  const Host host{{call_python, find_blas, claim_cores, return_cores, interrupted}, plan->overload, nullptr, false, {}};
   docc_error error;
   for (Entry& entry : plan->entries) {
     if (!entry) {
@@ -72,6 +79,11 @@ static PyObject* run(Plan* plan, const docc_value* arguments, int64_t largest) {
     void* thread = plan->bounded_work && largest < worth_releasing_the_gil ? nullptr : PyEval_SaveThread();
     const int status = entry(arguments, results, &error, &host);
     if (thread) PyEval_RestoreThread(thread);
+    const auto fails = [&](docc_value* store) { return call_routine(host, host.stores.routine, Stores::arguments, store, 0, nullptr); };
+    if (!host.stores.carry_out(fails)) {
+      if (status == DOCC_OK) discard(results);
+      return nullptr;
+    }
     if (status == DOCC_OK) return to_python(results, plan->overload);
     if (status == DOCC_HOST_RAISED) return nullptr;
     if (status == DOCC_RAISED) break;
@@ -87,7 +99,7 @@ static bool attempt(Plan* plan, PyObject* const* arguments, PyObject*& result) {
   docc_value* values = (docc_value*)alloca((plan->value_count + 1) * sizeof(docc_value));
   docc_block* blocks = (docc_block*)alloca(plan->value_count * sizeof(docc_block));
   PyObject** held = (PyObject**)alloca(plan->lookup_count * sizeof(PyObject*));
-  Matcher matcher{(const int64_t*)(plan + 1), values, blocks, held};
+  Matcher matcher{(const int64_t*)(plan + 1), values, blocks, held, values};
   bool matches = true;
   for (int64_t i = 0; matches && i < plan->argument_count; ++i) matches = matcher.match(arguments[i]);
   for (int64_t i = 0; matches && i < plan->capture_count; ++i) matches = matcher.match_capture();

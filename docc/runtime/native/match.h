@@ -2,7 +2,7 @@
 #pragma once
 #include "convert.h"
 
-enum Pattern { ARRAY, SCALAR, SAME_OBJECT, EQUAL_OBJECT, ANY_OF_TYPE, ITEMS, ATTRIBUTES, ENTRIES, FOREIGN_ARRAY, SHAPED_ARRAY };
+enum Pattern { ARRAY, SCALAR, SAME_OBJECT, EQUAL_OBJECT, ANY_OF_TYPE, ITEMS, ATTRIBUTES, ENTRIES, FOREIGN_ARRAY, SHAPED_ARRAY, BY_ADDRESS, MET_BEFORE };
 enum Holder { NAMESPACE, CELL, OBJECT, NOT_IN_NAMESPACE, DEFINITION };
 enum Restriction { ANY, NOT_NEGATIVE, NEGATIVE, FIXED };
 enum Layout { DENSE, ROWS, STRIDED, PACKED };
@@ -43,6 +43,7 @@ struct Matcher {
   docc_block* next_block;
   // References to what was looked up, which another thread could otherwise free during the call.
   PyObject** next_held;
+  const docc_value* first;
   int64_t largest = 0;
   bool raised = false;
 
@@ -128,6 +129,15 @@ struct Matcher {
     return !count;
   }
 
+  // Compiled code changes such a container, and takes it to be none of the others.
+  bool match_address(PyObject* value) {
+    for (const docc_value* other = first; other != next; ++other) {
+      if (other->kind == DOCC_HANDLE && other->as.data == value) return false;
+    }
+    next->kind = DOCC_HANDLE;
+    return read_scalar(value, *next++);
+  }
+
   static bool equal(PyObject* value, PyObject* expected) {
     return value->type == expected->type && PyObject_RichCompareBool(value, expected, Py_EQ) == 1;
   }
@@ -143,6 +153,8 @@ struct Matcher {
     if (pattern == ANY_OF_TYPE) return true;
     if (pattern == FOREIGN_ARRAY) return match_foreign_array(value);
     if (pattern == SHAPED_ARRAY) return match_shape((NdArray*)value) && match(value);
+    if (pattern == BY_ADDRESS) return match_address(value) && match(value);
+    if (pattern == MET_BEFORE) return first[*code++].as.data == value;
     int64_t count = *code++;
     if (pattern != ATTRIBUTES && PyObject_Size(value) != count) return false;
     if (pattern == ENTRIES) return match_entries(value, count) && match_inherited(value);

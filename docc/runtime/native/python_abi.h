@@ -54,6 +54,8 @@ PyObject* PyCFunction_NewEx(PyMethodDef*, PyObject*, PyObject*);
 PyObject* PyCapsule_New(void*, const char*, void*);
 void* PyCapsule_GetPointer(PyObject*, const char*);
 void PyErr_Clear();
+void PyErr_Fetch(PyObject**, PyObject**, PyObject**);
+void PyErr_Restore(PyObject*, PyObject*, PyObject*);
 int PyErr_CheckSignals();
 void PyErr_SetString(PyObject*, const char*);
 PyObject* PyErr_NoMemory();

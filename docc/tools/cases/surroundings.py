@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from docc.runtime.leaves import captured_leaves
+from docc.runtime.leaves import captured_leaves, containers
 from docc.runtime.signature import Signature
 from docc.runtime.specs import HandleSpec
 from docc.tools.cases.outputs import Arrays
@@ -16,7 +16,9 @@ class Surroundings(SavedState):
         reached = [leaf for capture in signature.captures for leaf in captured_leaves(capture)]
         arrays = {id(x): (spec.label, x) for spec, x in reached if isinstance(x, np.ndarray)}
         generators = [x for spec, x in reached if isinstance(spec, HandleSpec)]
-        super().__init__((array for _, array in arrays.values()), [*generators, np.random])
+        super().__init__(
+            (array for _, array in arrays.values()), [*generators, np.random], containers(signature)
+        )
         self.now: Arrays = {}
         self.before: Arrays = {}
         for array, saved in self.arrays:

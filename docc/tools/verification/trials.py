@@ -12,7 +12,7 @@ import numpy as np
 from docc.decorator import Program
 from docc.markers import signature_of
 from docc.runtime.capture import numbers_in
-from docc.runtime.leaves import captured_leaves, leaves
+from docc.runtime.leaves import captured_leaves, containers, leaves
 from docc.runtime.specs import ArraySpec, HandleSpec
 from docc.tools.comparison import Array, Difference, Outcome, compare_outcomes
 from docc.tools.copies import copied_together, overlapping_groups, with_leaves
@@ -30,6 +30,7 @@ class Trials:
         self._specs = signature.arguments
         given = [x for pair in zip(self._specs, values, strict=True) for x in leaves(*pair)]
         outside = [x for c in signature.captures for x in captured_leaves(c)]
+        self._containers = list(containers(signature, values))
         reached = [*given, *outside]
         self._programs = {id(x): x for _, x in reached if isinstance(x, Program)}.values()
         self._arrays = [(s.label, x) for s, x in reached if isinstance(s, ArraySpec)]
@@ -95,7 +96,9 @@ class Trials:
 
     @contextlib.contextmanager
     def _restoring(self) -> Iterator[None]:
-        saved = SavedState(self._in_place, (generator for _, generator in self._generators))
+        saved = SavedState(
+            self._in_place, (generator for _, generator in self._generators), self._containers
+        )
         try:
             yield
         finally:

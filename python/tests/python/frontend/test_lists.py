@@ -181,6 +181,6 @@ def test_refusals(function, reason):
         docc.program(function).to_sdfg(X)
 
 
-def test_a_list_that_was_passed_in_is_not_changed():
+def test_a_list_that_was_passed_in_is_not_shortened():
     with pytest.raises(docc.CompileError, match="outside the function"):
-        docc.program(lambda items: items.append(1)).to_sdfg([1])
+        docc.program(lambda items: items.pop()).to_sdfg([1])

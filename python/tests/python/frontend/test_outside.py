@@ -1,0 +1,198 @@
+"""Changing the objects, dicts and lists that the caller holds."""
+
+import copy
+import dataclasses
+import sys
+
+import numpy as np
+import pytest
+
+import docc
+from docc.tools.comparison import Outcome, outcome_differences
+from support.agreement import agrees, agrees_on
+
+X = np.array([0.5, 2.0, -1.0, 3.0])
+
+
+class Filter:
+    gain = 0.5
+
+    def __init__(self):
+        self.state, self.steps, self.last, self.log = np.zeros(2), 0, None, []
+        self.moments = {"mean": np.zeros(2), "count": 0}
+
+    def step(self, value):
+        self.steps += 1
+        self.state = self.gain * self.state + value
+        self.state[0] += 1  # after the assignment, which must not have taken a copy
+        self.log.append((self.steps, self.state))
+        if value > 9:
+            raise ValueError("too large")
+        if value > 1:
+            self.last = self.state[::-1]
+            self.gain *= 0.5
+        for key in self.moments:
+            self.moments[key] = self.moments[key] + 1
+
+
+def run(one, values):
+    for value in values:
+        one.step(value)
+    return one
+
+
+def test_calls_leave_an_object_as_python_does():
+    program, ours, theirs = docc.program(run), Filter(), Filter()
+    for values in (X[:0], X, np.array([1.0, 10.0, 2.0]), X):
+        wanted, found = Outcome.of(run, (theirs, values)), Outcome.of(program, (ours, values))
+        assert not list(outcome_differences(wanted, found))
+    assert found.result is ours
+    assert ours.log[-1][1] is ours.state
+    assert ours.last.base is ours.state
+
+
+def test_nothing_leaks():
+    def f(holder, n):
+        for i in range(n):
+            holder["held"] = (holder["x"], i) if i % 2 else holder["x"]
+        return np.linalg.inv(np.zeros((n, n)))
+
+    program, x = docc.program(f), np.ones(3)
+    holder, counts = {"x": x, "held": None}, []
+    for _ in range(3):
+        with pytest.raises(np.linalg.LinAlgError):
+            program(holder, 6)
+        assert holder["held"][0] is x
+        assert holder["held"][1] == 5
+        holder["held"] = None
+        counts.append((sys.getrefcount(x), sys.getrefcount(holder)))
+    assert counts[1] == counts[2]
+
+
+@dataclasses.dataclass
+class Body:
+    mass: float
+    place: np.ndarray
+
+
+def test_one_object_under_two_names():
+    def f(a, others):
+        a.mass += 1
+        others[0].mass *= 3
+        others[1] = a
+        return a.mass
+
+    program = docc.program(f)
+    for shares in (False, True, False):
+        a = Body(1.0, X)
+        others = [a if shares else Body(1.0, X), None]
+        assert program(a, others) == (6 if shares else 2)
+        assert (others[0].mass, others[1]) == (6 if shares else 3, a)
+        assert others[1] is a
+
+
+class Model:
+    def fit(self, x):
+        self.losses = []
+        for value in x:
+            self.cache = {"square": value * value}
+            self.losses.append(self.cache["square"])
+        self.cache = {}
+        self.cache["count"] = len(x)
+
+
+def test_a_container_is_assigned_and_then_filled():
+    agrees(lambda model, x: model.fit(x), Model(), X)
+
+
+def test_a_list_of_arrays_is_updated_item_by_item():
+    def f(weights, steps):
+        for _ in range(steps):
+            for i in range(len(weights)):
+                weights[i] = weights[i] - 0.1 * weights[i - 1].sum()
+
+    agrees(f, [X, np.eye(2)], 3)
+
+
+def test_a_long_list_can_be_appended_to():
+    def f(history, x):
+        history.extend([v for v in x if v > 0])
+        history.append(None)
+        return history
+
+    program = agrees(f, [0.0] * 300, X)
+    history = []
+    assert program(history, X) is history
+    assert history == [0.5, 2, 3, None]
+
+
+def test_attributes_by_name():
+    def f(body):
+        if not hasattr(body, "speed"):
+            body.speed = 0.0
+        setattr(body, "speed", body.speed + getattr(body, "kick", 1))  # noqa: B010
+        return dataclasses.replace(body, mass=2)
+
+    program, body = agrees(f, Body(1.0, X)), Body(1.0, X)
+    for speed in (1, 2):
+        program(body)
+        assert body.speed == speed
+    body.kick = 5
+    program(body)
+    assert body.speed == 7
+
+
+def test_verify_leaves_the_arguments_alone():
+    one = Filter()
+    before = copy.deepcopy(one)
+    docc.verify(docc.program(run), one, X[:0:-1])
+    assert (one.steps, one.log, one.moments["count"]) == (before.steps, [], 0)
+
+
+class Counter:
+    count = 0
+
+
+def hides_the_class_s_attribute(x):
+    counter, total = Counter(), 0
+    for _ in x:
+        counter.count += 1
+        total += counter.count
+    return total
+
+
+def reads_what_it_appends_to(items):
+    items.append(1)
+    return len(items)
+
+
+def changes_what_it_has_appended(items):
+    row = [1]
+    items.append(row)
+    row[0] = 2
+
+
+@pytest.mark.parametrize(
+    ("function", "argument", "reason"),
+    [
+        (hides_the_class_s_attribute, X, "not set on every path"),
+        (reads_what_it_appends_to, [], "is appended to"),
+        (changes_what_it_has_appended, [], "that changes"),
+        (lambda table: (table.update(b=1), table.pop("a")), {"a": 1}, "cannot be changed"),
+    ],
+)
+def test_refusals(function, argument, reason):
+    with pytest.raises(docc.CompileError, match=reason):
+        docc.program(function).to_sdfg(argument)
+
+
+def test_a_frozen_object_raises():
+    @dataclasses.dataclass(frozen=True)
+    class Frozen:
+        size: int
+
+    def f(frozen):
+        frozen.size = 2
+
+    _, wanted = agrees_on(f, lambda: [Frozen(1)])
+    assert isinstance(wanted.error, dataclasses.FrozenInstanceError)
