@@ -252,6 +252,8 @@ class Statements:
             routine, unless = string_literal(node.function), ""
             if node.shortcut:
                 self.unit.headers.add(node.shortcut.partition("::")[0])
+                if node.results[1:]:  # The last may be the number of an `except` clause.
+                    self.line(f"{received}[{len(node.results) - 1}].as.integer = 0;")
                 site = self.names.fresh("site")
                 self.sites.append(f"  docc::Site {site}{{host, {routine}}};")
                 exchange = f"docc::Exchange{{{site}, {given}, {given} + {capacity}, {received}}}"

@@ -79,6 +79,12 @@ class DeviceError(RuntimeError):
     __module__ = "docc"
 
 
+class Limitation(str):
+    """The message of an exception that Python would not raise. `try` must not hide one."""
+
+    __slots__ = ()
+
+
 class NeedsSpecialisation(Exception):  # noqa: N818
     """The function must be parsed again, with some arguments known at compile time."""
 

@@ -35,16 +35,19 @@ class Plan(NamedTuple):
     #: outcomes, compiled code gets the number of the actual one, and results for them all.
     outcomes: Sequence[Sequence[Expected]]
     has_shapes: bool = False
+    #: The classes that each `except` clause around the call catches. With any, a last result is
+    #: the number of the clause that applies, counted from one, or zero.
+    catches: Sequence[Sequence[str]] = ()
 
     def text(self) -> str:
-        return json.dumps(self)
+        return json.dumps(self if self.catches else self[:-1])
 
 
 @functools.lru_cache(maxsize=1024)
 def parse(text: str) -> Plan:
-    routine, keywords, outcomes, has_shapes = json.loads(text)
+    routine, keywords, outcomes, has_shapes, *catches = json.loads(text)
     outcomes = [[Expected(*result) for result in outcome] for outcome in outcomes]
-    return Plan(routine, keywords, outcomes, has_shapes)
+    return Plan(routine, keywords, outcomes, has_shapes, *catches)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -2,7 +2,8 @@
 
 The interpreter is built in layers, each a subclass of the last: `Builder` (emitting, facts and
 checks), `Flow` (branches and loops), `Outside` (the caller's containers), `Expressions`,
-`Statements`, `Loops`, `Debugging`, `NanChecks`, `Interpreter` (calls) and `Recursion`.
+`Statements`, `Handlers`, `Loops`, `Generators`, `Debugging`,
+`NanChecks`, `Interpreter` (calls) and `Recursion`.
 """
 
 from docc.frontend.notes import Notes

@@ -239,8 +239,13 @@ class Builder:
         if FALSE in open_parts:
             self.fail(exception, message, *values)
         if open_parts:
-            condition = ops.all_of(open_parts)
-            self.emit(Check(condition, literals.qualified_name(exception), message, values))
+            self.raise_unless(ops.all_of(open_parts), exception, message, *values)
+
+    def raise_unless(
+        self, condition: Expr, exception: type[BaseException], message: str, *values: Item
+    ) -> None:
+        self.emit(Check(condition, literals.qualified_name(exception), str(message), values))
+        if condition is not FALSE:
             self.learn(condition)
 
     def _assumes_spelled_out(self, condition: Expr) -> bool:
@@ -274,8 +279,14 @@ class Builder:
         return None
 
     def fail(self, exception: type[BaseException], message: str, *values: Item) -> NoReturn:
-        self.emit(Check(FALSE, literals.qualified_name(exception), message, values))
+        self.raise_unless(FALSE, exception, message, *values)
         raise Unreachable
+
+    def caught_classes(self) -> list[tuple[type[BaseException], ...]]:
+        return []
+
+    def handle(self, number: Expr) -> None:
+        raise NotImplementedError
 
     def fits(self, result: Expr) -> bool:
         result, facts = self.precondition.canonical(result), self.facts

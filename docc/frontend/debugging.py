@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from docc import callbacks, host_plans, literals
+from docc import callbacks, host_plans
 from docc.debug_operations import device_assert, device_print, static_assert, static_print
 from docc.errors import CompileError, NeedsSpecialisation
 from docc.frontend.builder import RUN_TIME_VALUES
 from docc.frontend.flow import Header
-from docc.frontend.frames import Closure, Frame, Join, Variant
-from docc.frontend.loops import Loops
+from docc.frontend.frames import Closure, Frame, Join, Lent, Variant
+from docc.frontend.generators import Generators
 from docc.frontend.notes import Dropped, Failed, Printed
 from docc.library import host
 from docc.library.conversions import literal
@@ -41,7 +41,7 @@ from docc.sdfg.types import HANDLE, Array
 _AT_RUN_TIME = (print, device_print, device_assert)
 
 
-class Debugging(Loops):
+class Debugging(Generators):
     #: The variables for the numbers from outside the arguments that are passed at run time.
     changing_captures: Collection[Var] = ()
 
@@ -101,7 +101,8 @@ class Debugging(Loops):
         while found := {view for view, base in views if base in shared} - shared:
             shared |= found
         return (
-            shared.isdisjoint(done.writes)
+            not self.clauses  # What they raise would be caught.
+            and shared.isdisjoint(done.writes)
             and all(self.names.serials[array.name] >= mark for array in done.rebinds)
             and all(_is_pure(node) for node in inside if isinstance(node, n.Call))
         )
@@ -159,9 +160,7 @@ class Debugging(Loops):
         if isinstance(holds, Const) or not all(isinstance(arg, str) and arg for arg in args):
             self.branch(holds, lambda: None, lambda: self._raise(AssertionError, args, {}))
         else:  # Passes can take a plain check out of a loop, which then stays parallel.
-            exception = literals.qualified_name(AssertionError)
-            self.emit(n.Check(holds, exception, literal("".join(args))))
-            self.learn(holds)
+            self.raise_unless(holds, AssertionError, literal("".join(args)))
 
     def _static_print(self, *values: Value, **keywords: Value) -> None:
         if (known := self._known("static_print", (values, keywords))) is not None:
@@ -231,6 +230,8 @@ def _changeable_parts(value: Value) -> Sequence[Value]:
     match value:
         case Frame():
             return [*value.variables.values(), value.enclosing]
+        case Lent():
+            return [value.frame]
         case Closure():
             return [value.frame, value.defaults, value.keyword_defaults]
         case Instance():

@@ -10,6 +10,7 @@ from types import CodeType, FunctionType
 
 from docc.errors import CompileError, Position
 from docc.frontend import limits
+from docc.frontend.rewriting import simplified
 from docc.runtime import source
 from docc.runtime.reflection import is_library
 
@@ -75,7 +76,8 @@ def definition_of(function: FunctionType) -> Definition:
             "If the file has changed since, reload its module. `async def` is not supported.",
             position,
         )
-    return max(candidates, key=lambda node: _fit(node, current))
+    found: Definition = simplified(max(candidates, key=lambda node: _fit(node, current)))
+    return found
 
 
 def _fit(node: Definition, code: CodeType) -> tuple[int, int]:

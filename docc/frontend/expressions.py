@@ -65,14 +65,13 @@ _UFUNC_NAMES: dict[type[ast.AST], str] = {
     **{ast.Eq: "equal", ast.NotEq: "not_equal"},
 }
 _ADVICE = {
-    "Try": "Test for the condition with `if`, or catch the exception in the caller.",
-    "TryStar": "Test for the condition with `if`, or catch the exception in the caller.",
+    "TryStar": "Write `except` without the star.",
     "With": "Open the context in the caller, and compile the work inside it.",
     "Global": "Return the new value, or keep it in an array and write to that.",
-    "Yield": "Fill an array and return it.",
-    "YieldFrom": "Fill an array and return it.",
+    "YieldFrom": "Write it as a statement of its own.",
+    "Raise": "Raise a new exception, without a cause or `from None`.",
     "ClassDef": "Define the class outside the function.",
-    "Match": "Use `if` and `elif`.",
+    "Match": "Leave `**` out of its patterns.",
 }
 _MAX_UNPACKED = 1024
 
@@ -242,12 +241,8 @@ class Expressions(Outside, ABC):
         frame: Frame | None = self.frame
         while frame:
             if node.id in frame.variables:
-                value = frame.variables[node.id]
-                if not isinstance(value, Frame):
-                    return self._bound(value, node.id)
-                frame = value  # A running function holds it, by `nonlocal`.
-            else:
-                frame = frame.enclosing
+                return self._bound(frame.value_of(node.id), node.id)
+            frame = frame.enclosing
         return self._global(self.frame.function, node.id)
 
     def _bound(self, value: Value, name: str) -> Value:

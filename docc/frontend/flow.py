@@ -41,10 +41,13 @@ class Flow(Builder):
     #: The blocks that enclose the current point, in all frames.
     open_joins: tuple[Join, ...] = ()
 
-    def _edge(self, result: Value = None) -> Edge:
+    def _edge(self, result: Value = None, frame: Frame | None = None) -> Edge:
         room = Pending(position=self.position)
         self.nodes.append(room)
-        return Edge(dict(self.frame.variables), result, room, self.moved, self.followed.contents())
+        variables = (
+            {n: frame.value_of(n) for n in frame.variables} if frame else self.frame.variables
+        )
+        return Edge(dict(variables), result, room, self.moved, self.followed.contents())
 
     def _jumps_made(self) -> list[int]:
         return [len(join.edges) for join in self.open_joins]
@@ -175,8 +178,9 @@ class Flow(Builder):
         ]
         return edge.moved.union(moves.lists)
 
-    def jump(self, join: Join, result: Value = None) -> NoReturn:
-        join.edges.append(self._edge(result))
+    def jump(self, join: Join, result: Value = None, frame: Frame | None = None) -> NoReturn:
+        """`frame` is the one that the join belongs to, if that may not be the current one."""
+        join.edges.append(self._edge(result, frame))
         self.emit(Exit(join.label))
         raise Unreachable
 

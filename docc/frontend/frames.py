@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
@@ -96,3 +97,17 @@ class Frame:
     loops: list[tuple[Join, Join]] = field(default_factory=list)
     #: Whether this is one of docc's composites, whose lines the user should never see.
     hidden: bool = False
+    #: In a running generator, what is done with each item.
+    deliver: Callable[[Value], None] | None = None
+
+    def value_of(self, name: str) -> Value:
+        value = self.variables[name]
+        return value.frame.value_of(value.name) if isinstance(value, Lent) else value
+
+
+@dataclass(frozen=True, eq=False)
+class Lent:
+    """Stands for a variable that a running function holds, by `nonlocal` or as a generator."""
+
+    frame: Frame
+    name: str

@@ -15,7 +15,8 @@ import numpy as np
 from docc.errors import CompileError
 from docc.frontend.builder import Restart, Unreachable
 from docc.frontend.definitions import Definition, definition_of
-from docc.frontend.frames import UNBOUND, Closure, Frame, Join, Variant
+from docc.frontend.frames import UNBOUND, Closure, Frame, Join, Lent, Variant
+from docc.frontend.generators import yields
 from docc.frontend.limits import MAX_INLINING_DEPTH
 from docc.frontend.liveness import Liveness, assigned_names
 from docc.frontend.nan_checks import NanChecks
@@ -101,8 +102,6 @@ def _unsupported(function: Value) -> CompileError:
 
 
 class Interpreter(NanChecks):
-    depth = 0
-
     def call(self, function: Value, /, *args: Value, **keywords: Value) -> Value:
         args, keywords = lift(args), {name: lift(value) for name, value in keywords.items()}
         function = python_function(function)
@@ -161,6 +160,8 @@ class Interpreter(NanChecks):
         if key in (operator.getitem, operator.setitem) and args and isinstance(args[0], ListValue):
             # Its items may stay of several kinds, and a copy for each would lose a change.
             return self.for_each_kind(args[1:], functools.partial(apply, args[0]))
+        if entry.implementation is lists.append and getattr(args[0], "epoch", None) is self.epoch:
+            return apply(*args, *keywords.values())  # The item may stay of several kinds.
         return self.for_each_kind([*args, *keywords.values()], apply)
 
     def _is_returned(self) -> bool:
@@ -191,7 +192,7 @@ class Interpreter(NanChecks):
     def _stacked(self, node: ast.ListComp, may_be_empty: bool) -> Value:
         start, mark = len(self.nodes), self.mark()
         generator = self.evaluate_GeneratorExp(node)
-        may_be_empty = may_be_empty and not self._assume_items(generator)
+        may_be_empty = may_be_empty and not self._assume_items(node, generator)
         rows = self.call(lists.stack_rows, generator, may_be_empty)
         written = body_effects(self.nodes[start:]).writes
         if any(isinstance(n, Array) and self.names.serials[n.name] < mark for n in written):
@@ -201,9 +202,9 @@ class Interpreter(NanChecks):
             )
         return rows
 
-    def _assume_items(self, generator: Generator) -> bool:
+    def _assume_items(self, node: ast.ListComp, generator: Generator) -> bool:
         """No rows make a vector, and what follows would be compiled for that rank too."""
-        clauses = generator.node.generators
+        clauses = node.generators
         targets = assigned_names(clause.target for clause in clauses)
         for clause in clauses:
             if clause.ifs or not (clause is clauses[0] or self._is_steady(clause.iter, targets)):
@@ -279,6 +280,9 @@ class Interpreter(NanChecks):
         caller, frame = self.frame, new_frame(function, definition, arguments)
         frame.enclosing = callee.frame if isinstance(callee, Closure) else None
 
+        if yields(definition):
+            return self.suspended(frame)
+
         def body(returns: Join) -> None:
             frame.returns = returns
             self.run_frame()
@@ -293,7 +297,7 @@ class Interpreter(NanChecks):
                 )
             frame.variables[variable], caller.variables[variable] = (
                 caller.variables[variable],
-                frame,
+                Lent(frame, variable),
             )
         self.frame, self.depth = frame, self.depth + 1
         try:

@@ -19,6 +19,8 @@ def assigned_names(nodes: Iterable[ast.AST]) -> list[str]:
         elif isinstance(node, ast.alias):
             found[node.asname or node.name.partition(".")[0]] = None
         elif not isinstance(node, (ast.Lambda, ast.comprehension)):
+            if isinstance(node, ast.ExceptHandler) and node.name:
+                found[node.name] = None
             for child in ast.iter_child_nodes(node):
                 visit(child)
 
@@ -40,7 +42,9 @@ def _nonlocal_names(nodes: Iterable[ast.AST], enter_functions: bool) -> Iterator
     for node in nodes:
         if isinstance(node, ast.Nonlocal):
             yield from node.names
-        elif isinstance(node, ast.stmt) and (enter_functions or not isinstance(node, _SCOPES)):
+        elif isinstance(node, ast.stmt | ast.ExceptHandler) and (
+            enter_functions or not isinstance(node, _SCOPES)
+        ):
             yield from _nonlocal_names(ast.iter_child_nodes(node), enter_functions)
 
 
@@ -51,23 +55,27 @@ def _overwritten(target: ast.AST) -> Names:
 
 
 class Liveness:
-    def __init__(self, body: Sequence[ast.stmt]) -> None:
+    def __init__(self, body: Sequence[ast.stmt], carried: Sequence[str] = ()) -> None:
+        """`carried` are the variables that a generator holds for its consumer."""
         #: The variables live after each statement, and where each loop starts an iteration.
         self.after: dict[ast.stmt, Names] = {}
         self.at_head: dict[ast.stmt, Names] = {}
+        self.at_handler: dict[ast.ExceptHandler, Names] = {}
+        #: Those that the `except` clauses around a statement need.
+        self._on_error: Names = frozenset()
         lazy = (*_SCOPES, ast.GeneratorExp)
         nested = [part for node in body for part in ast.walk(node) if isinstance(part, lazy)]
         #: The variables of an enclosing function that this one assigns.
         self.borrowed = tuple(_nonlocal_names(body, enter_functions=False))
         #: The variables that a call of a nested function may assign.
-        self.lent = tuple(_nonlocal_names(nested, enter_functions=True))
+        self.lent = (*_nonlocal_names(nested, enter_functions=True), *carried)
         self.captured = _read(*nested).union(self.borrowed, self.lent)
         self._body(body, frozenset(), frozenset(), frozenset())
 
     def _body(self, body: Sequence[ast.stmt], live: Names, broken: Names, head: Names) -> Names:
         for statement in reversed(body):
-            self.after[statement] = live | self.captured
-            live = self._before(statement, live, broken, head)
+            self.after[statement] = live | self.captured | self._on_error
+            live = self._before(statement, live | self._on_error, broken, head) | self._on_error
         return live
 
     def _before(self, node: ast.stmt, live: Names, broken: Names, head: Names) -> Names:
@@ -85,6 +93,8 @@ class Liveness:
                 return _read(*node.items) | self._body(node.body, live, broken, head)
             case ast.For() | ast.While():
                 return self._loop(node, live, self._body(node.orelse, live, broken, head))
+            case ast.Try():
+                return self._try(node, live, broken, head)
             case ast.Assign():
                 return live.difference(*map(_overwritten, node.targets)) | _read(node)
             case ast.AnnAssign(value=ast.expr() as value):
@@ -93,8 +103,18 @@ class Liveness:
                 return live | _overwritten(node.target) | _read(node)
         return live | _read(node)
 
+    def _try(self, node: ast.Try, live: Names, broken: Names, head: Names) -> Names:
+        outer, completed = self._on_error, self._body(node.orelse, live, broken, head)
+        needs = [self._body(handler.body, live, broken, head) for handler in node.handlers]
+        for handler, needed in zip(node.handlers, needs, strict=True):
+            self.at_handler[handler] = needed | self.captured
+        self._on_error = outer.union(*needs)
+        entering = self._body(node.body, completed, broken, head)
+        self._on_error = outer
+        return entering | _read(*(handler.type for handler in node.handlers if handler.type))
+
     def _loop(self, node: ast.For | ast.While, live: Names, exhausted: Names) -> Names:
-        head = self.at_head.get(node, frozenset()) - self.captured | exhausted
+        head = self.at_head.get(node, frozenset()) - self.captured | exhausted | self._on_error
         while True:
             entering = self._body(node.body, head, live, head)
             if isinstance(node, ast.For):

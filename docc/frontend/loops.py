@@ -17,8 +17,8 @@ from docc.errors import CompileError
 from docc.frontend.builder import OpenLoop, Restart
 from docc.frontend.flow import Header
 from docc.frontend.frames import UNBOUND, Frame, Join
+from docc.frontend.handlers import Handlers
 from docc.frontend.liveness import assigned_names
-from docc.frontend.statements import Statements
 from docc.library import iterables, objects
 from docc.library.values import Generator, GrowingList, ListValue, RangeValue, Value
 from docc.sdfg import ops
@@ -47,7 +47,7 @@ def _pairs(node: ast.DictComp) -> ast.GeneratorExp:
     return ast.copy_location(ast.GeneratorExp(pair, node.generators), node)
 
 
-class Loops(Statements):
+class Loops(Handlers):
     def execute_Break(self, node: ast.Break) -> None:
         self.jump(self.frame.loops[-1][0])
 
@@ -104,7 +104,7 @@ class Loops(Statements):
                 over(self.call(iterate))
             elif isinstance(one, Generator):
                 iterables.consume(self, one)
-                self._run_clause(one, 0, one.first, walk)
+                self.run_generator(one, walk)
             elif (
                 isinstance(one, ListValue | GrowingList)
                 and ("resized", walk.node) in self.decisions
@@ -229,8 +229,13 @@ class Loops(Statements):
         finally:
             self.frame = outer
 
+    def run_generator(self, generator: Generator, walk: Walk) -> None:
+        self._run_clause(generator, 0, generator.first, walk)
+
     def _run_clause(self, generator: Generator, place: int, iterable: Value, walk: Walk) -> None:
-        clauses, frame = generator.node.generators, generator.frame
+        node = generator.node
+        assert not isinstance(node, ast.FunctionDef)
+        clauses, frame = node.generators, generator.frame
         clause = clauses[place]
 
         def proceed(tests: Sequence[ast.expr], continued: Join) -> None:
@@ -241,7 +246,7 @@ class Loops(Statements):
                 return
             is_last = place + 1 == len(clauses)
             with self._in_frame(frame):
-                value = self.evaluate(generator.node.elt if is_last else clauses[place + 1].iter)
+                value = self.evaluate(node.elt if is_last else clauses[place + 1].iter)
             if is_last:
                 walk.visit(value, continued)
             else:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from docc import literals
+from docc.errors import Limitation
 from docc.frontend.debugging import Debugging
 from docc.frontend.frames import Frame
 from docc.library import arrays, growing, table
@@ -111,12 +112,14 @@ class NanChecks(Debugging):
         elif not isinstance(clean := ops.negate(ops.truth(made)), Const):
             self.emit(Check(clean, _EXCEPTION, message))
         elif clean is FALSE:
-            self.fail(FloatingPointError, message)
+            self.fail(FloatingPointError, Limitation(message))
 
     def _fail_at_first(self, message: str, made: NdArray) -> None:
         indices = self.call(np.unravel_index, self.call(np.argmax, made), made.shape)
         places = ", ".join(["{}"] * made.rank)
-        self.fail(FloatingPointError, f"{message} at [{places}] of its result", *indices)
+        self.fail(
+            FloatingPointError, Limitation(f"{message} at [{places}] of its result"), *indices
+        )
 
 
 def _only_moves(key: Any) -> bool:

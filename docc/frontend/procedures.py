@@ -132,7 +132,7 @@ def _free_variables(closure: Closure) -> Iterator[tuple[str, Value]]:
         while frame and name not in frame.variables:
             frame = frame.enclosing
         if frame and name not in own:
-            value = frame.variables[name]
+            value = frame.value_of(name)
             yield name, UNBOUND if isinstance(value, Refused) else value
 
 

@@ -51,6 +51,10 @@ class Recursion(Interpreter):
     def _call_procedure(
         self, callee: Closure | FunctionType, definition: Definition, arguments: dict[str, Value]
     ) -> Value:
+        if self.clauses:
+            raise CompileError(
+                "a recursive function cannot be called within `try`", "Put the `try` in the caller."
+            )
         given = Flattening()
         given.copy((callee, arguments))
         given.copy(tuple(self.captures.values()), keeps_constants=True)

@@ -63,6 +63,12 @@ class Context(Protocol):
     def fail(self, exception: type[BaseException], message: str, *values: Item) -> NoReturn:
         """Raise at run time if control gets here, as NumPy would. What follows is not compiled."""
 
+    def caught_classes(self) -> list[tuple[type[BaseException], ...]]:
+        """What each `except` clause around this point catches, in the order they are tried."""
+
+    def handle(self, number: Expr) -> None:
+        """Go to the clause with this number, counted from one. With zero, go on."""
+
     def fits(self, result: Expr) -> bool:
         """Whether a Python int is known to lie within 64 bits."""
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.exceptions import AxisError
 
-from docc.errors import CompileError
+from docc.errors import CompileError, Limitation
 from docc.library.context import Context
 from docc.library.values import NdArray, Shape, Value, describe, items_of, python_type
 from docc.sdfg import ops
@@ -25,7 +25,7 @@ from docc.sdfg.types import (
     scalar_type,
 )
 
-TOO_LARGE = "Python int too large: docc's ints have 64 bits"
+TOO_LARGE = Limitation("Python int too large: docc's ints have 64 bits")
 
 
 def as_type(b: Context, dtype: Value) -> ScalarType:

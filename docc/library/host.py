@@ -61,7 +61,9 @@ def call_with_outcomes(
     """Call a routine whose result types may depend on the data. With several outcomes, the values
     are the number of the actual one and then the results of each; only its own may be used."""
     results = [result for outcome in outcomes for result in outcome if result is not None]
-    pairs = [_receive(b, result) for result in [INT] * (len(outcomes) > 1) + results]
+    catches = [list(map(literals.qualified_name, classes)) for classes in b.caught_classes()]
+    wanted = [*[INT] * (len(outcomes) > 1), *results, *[INT] * bool(catches)]
+    pairs = [_receive(b, result) for result in wanted]
     shapes = tuple(tuple(r.shape) if isinstance(r, ArrayResult) else () for r in outcomes[0])
     has_shapes = any(extent is not None for shape in shapes for extent in shape)
     given = (*args, *keywords.values(), *[shapes] * has_shapes)
@@ -69,7 +71,7 @@ def call_with_outcomes(
     expected = [[_expected(result) for result in outcome] for outcome in outcomes]
     b.emit(
         Call(
-            Plan(name, list(keywords), expected, has_shapes).text(),
+            Plan(name, list(keywords), expected, has_shapes, catches).text(),
             tuple(each(b, to_item, given)),
             tuple(received for received, _ in pairs),
             tuple(array.storage.array for array in mutates),
@@ -77,6 +79,10 @@ def call_with_outcomes(
             shortcut=shortcut if all(map(_is_plain, results)) else "",
         )
     )
+    if catches:
+        clause = pairs.pop()[0]
+        assert isinstance(clause, Var)
+        b.handle(clause)
     return [value for _, value in pairs]
 
 

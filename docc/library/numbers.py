@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from docc.errors import Limitation
 from docc.library.context import Context
 from docc.library.conversions import TOO_LARGE, checked_int, in_64_bits, literal, promote
 from docc.library.ufuncs import scalar_operation
@@ -160,7 +161,7 @@ def _integer_power(b: Context, base: Expr, exponent: Expr) -> Expr:
             result = checked_int(b, "multiply", [result, base])
         return result
     message = "a computed exponent of an int must not be negative; write float(base) ** exponent"
-    b.check(ops.less_equal(0, exponent), ValueError, message)
+    b.check(ops.less_equal(0, exponent), ValueError, Limitation(message))
     result = checked_int(b, "power", [base, exponent])
     if b.proves(ops.less_equal(0, base)):
         b.learn(ops.less_equal(0, result))
@@ -182,7 +183,7 @@ def _power(b: Context, base: Expr, exponent: Expr, whole_exponent: bool) -> Expr
         message = (
             "a negative float to a fractional power is complex; write complex(base) ** exponent"
         )
-        b.check(ops.negate(ops.all_of([*negative, fractional])), ValueError, message)
+        b.check(ops.negate(ops.all_of([*negative, fractional])), ValueError, Limitation(message))
     result = b.define(scalar_operation("power", [base, exponent], type))
     finite = [
         Op("isfinite", [value], PY_BOOL)

@@ -87,7 +87,7 @@ def _on_objects(
     if result is not NotImplemented:
         return result
     kinds = [python_type(operand) for operand in operands]
-    if name in ("equal", "not_equal") and any(isinstance(operand, Expr) for operand in operands):
+    if name in ("equal", "not_equal") and any(isinstance(v, Expr | str | None) for v in operands):
         if not any(objects.special(b, v, n) for v in operands for n in ("__eq__", "__ne__")):
             return const(name == "not_equal")
     raise CompileError(

@@ -106,6 +106,17 @@ def _as_dict(b: Context, record: Value, /) -> Value:
     return b.call(dict, **record._asdict())
 
 
+def _matched_argument(b: Context, subject: Value, kind: Any, place: Value, /) -> Value:
+    """What a positional pattern within a class pattern is matched against."""
+    names, position = getattr(kind, "__match_args__", ()), b.constant(place, "a position")
+    if is_record(kind) and position < len(names):
+        return b.call(getattr, subject, names[position])
+    if kind in (bool, int, float, str, tuple, list, dict) and not position:
+        return subject
+    raise CompileError(f"this pattern for {kind.__name__} is not supported", "Name its attributes.")
+
+
+MATCHED_ARGUMENT = Entry("primitive", _matched_argument, ())
 #: The methods that every named tuple has. Each class has its own, so the table cannot hold them.
 METHODS = {
     "_replace": Entry("primitive", _replace_fields, ()),

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from docc.errors import CompileError
+from docc.errors import CompileError, Limitation
 from docc.host_plans import find_routine
 from docc.library import arrays, host, shortcuts, table
 from docc.library.context import Context
@@ -76,7 +76,9 @@ class Routine:
         changed = list(self._changed(b, given))
         if not findings:  # The routine itself raises, with its own type and words.
             host.call(b, self.name, args, keywords, [], changed)
-            b.fail(TypeError, f"docc could not find what this call of {self.name} returns")
+            b.fail(
+                TypeError, Limitation(f"docc could not find what this call of {self.name} returns")
+            )
         shapes = self.shapes(b, given) if self.shapes else ()
         outcomes = [_with_shapes(b, finding.results, shapes) for finding in findings]
         native = ""

@@ -180,9 +180,10 @@ HashedDict = type("dict", (dict,), {})
 
 @dataclass(eq=False)
 class Generator:
-    """A generator expression that has evaluated its first iterable."""
+    """A generator expression that has evaluated its first iterable, or a generator function
+    that has been given its arguments."""
 
-    node: ast.GeneratorExp | ast.ListComp
+    node: ast.GeneratorExp | ast.ListComp | ast.FunctionDef
     frame: Any
     first: Value
     #: How many names had been given out, and how many loops were open, when it was made.

@@ -1,10 +1,13 @@
 """The Python end of a host call."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
+from docc import literals
+from docc.errors import CompileError
 from docc.host_plans import HANDLE, IGNORED, Expected, Plan, find_routine, leaves, parse
 from docc.runtime.specs import DTYPES, PYTHON_SCALARS
 
@@ -44,7 +47,19 @@ def _run(
     routine = known.get(plan.routine) or find_routine(plan.routine)
     split = len(values) - len(plan.keywords) - plan.has_shapes
     keywords = dict(zip(plan.keywords, values[split:], strict=False)) if plan.keywords else {}
-    whole = routine(*values[:split], **keywords)
+    try:
+        whole = routine(*values[:split], **keywords)
+    except Exception as error:
+        for number, names in enumerate(plan.catches, 1):
+            classes = tuple(literals.resolve(name, known) for name in names)
+            if isinstance(error, classes) and not isinstance(error, CompileError):
+                return (*_stand_ins(plan, values[-1] if plan.has_shapes else ()), number)
+        raise
+    results = _results(plan, whole, values, kept)
+    return (*results, 0) if plan.catches else results
+
+
+def _results(plan: Plan, whole: Any, values: Sequence[Any], kept: list[Any]) -> tuple[Any, ...]:
     if plan.outcomes == _LONE_SCALARS.get(type(whole)):  # Loops draw random numbers one by one.
         return (whole,)
     returned = leaves(whole)
@@ -70,7 +85,20 @@ def _admits(expected: Expected, value: Any) -> bool:
     return bool(array.dtype == expected.type) and array.ndim == len(expected.order or ())
 
 
-def _placeholder(expected: Expected) -> Any:
+def _stand_ins(plan: Plan, shapes: Sequence[Any]) -> Iterator[Any]:
+    """For the results of a routine that has raised."""
+    yield from [0] * (len(plan.outcomes) > 1)
+    for outcome in plan.outcomes:
+        for expected, shape in zip_longest(outcome, shapes, fillvalue=()):
+            if expected and expected.type != IGNORED:
+                yield _placeholder(expected, shape)
+
+
+def _placeholder(expected: Expected, shape: Sequence[int | None] = ()) -> Any:
+    if expected.type == HANDLE:
+        return None
+    if shape:
+        return np.empty([extent or 0 for extent in shape], expected.type)
     if expected.type in _PYTHON_TYPES:
         return _PYTHON_TYPES[expected.type]()
     return np.zeros((0,) * len(expected.order or ()), expected.type)[... if expected.order else ()]
