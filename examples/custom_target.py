@@ -16,7 +16,7 @@ import numpy as np
 
 import docc
 from docc import targets
-from docc.passes.base import Stage
+from docc.passes.base import followed_by
 from docc.runtime import compiler
 from docc.sdfg import nodes
 from docc.sdfg.traverse import walk
@@ -45,8 +45,7 @@ class Standalone:
         return f"{OWN_SOURCE} {compiler.fingerprint()} {platform.machine()} {platform.libc_ver()}"
 
     def stages(self):
-        *earlier, last = SEQUENTIAL.stages()
-        return [*earlier, Stage(last.name, [*last.steps, refuse_host_calls])]
+        return followed_by(SEQUENTIAL.stages(), refuse_host_calls)
 
     def emit(self, sdfg, stem, symbol, options):
         return SEQUENTIAL.emit(sdfg, stem, symbol, options)

@@ -23,8 +23,7 @@ if TYPE_CHECKING:
 
 
 class Target(Protocol):
-    """One for a device also has a method `platform(options)`, which gives a `Platform`, and
-    lists what that takes in `platform_names`."""
+    """One for a device also has the members of `DeviceTarget`."""
 
     #: Whether it builds a fast version behind a precondition, besides the checked one.
     speculates: bool

@@ -125,6 +125,12 @@ class Stage:
         return [step for group in groups for step in group]
 
 
+def followed_by(stages: Sequence[Stage], *steps: Pass | Repeat) -> list[Stage]:
+    """A pipeline with more steps at the end of its last stage."""
+    *earlier, last = stages
+    return [*earlier, Stage(last.name, [*last.steps, *steps])]
+
+
 def with_body(sdfg: StructuredSDFG, body: Iterable[Node]) -> StructuredSDFG:
     return updated(sdfg, body=same_items(body, sdfg.body))
 

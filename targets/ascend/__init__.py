@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from docc.targets.device.target import DeviceTarget
+
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from pathlib import Path
 
     from docc.codegen import Sources
     from docc.options import Options
@@ -15,8 +16,7 @@ if TYPE_CHECKING:
     from docc.targets.ascend.toolchain import AscendPlatform
 
 
-class AscendTarget:
-    speculates = True
+class AscendTarget(DeviceTarget):
     platform_names = ("a2a3", "a5", "a2a3sim", "a5sim")
 
     def platform(self, options: Options) -> AscendPlatform:
@@ -24,18 +24,13 @@ class AscendTarget:
 
         return toolchain.platform(options)
 
-    def fingerprint(self) -> str:
-        return ""  # The platform has it.
-
     def stages(self) -> Sequence[Stage]:
         from docc.targets.ascend.schedule import stages
 
         return stages()
 
     def emit(self, sdfg: StructuredSDFG, stem: str, symbol: str, options: Options) -> Sources:
-        from docc.targets.ascend.printer import generate
+        from docc.targets.ascend.printer import unit_for
 
-        return generate(sdfg, stem, symbol, options.debug_build, self.platform(options).family)
-
-    def build(self, source: Path, library: Path, options: Options) -> None:
-        self.platform(options).build(source, library, options)
+        unit = unit_for(self.platform(options).family)
+        return unit.generate(sdfg, stem, symbol, options.debug_build)

@@ -27,7 +27,7 @@ from docc.targets.ascend.rows import with_resident_rows
 from docc.targets.ascend.sums import with_short_sums
 from docc.targets.ascend.values import UnsupportedError
 from docc.targets.device.fallback import report_host_work
-from docc.targets.device.nests import grid_and_body, is_short, too_small
+from docc.targets.device.nests import grid_and_body, is_short, left_behind, too_small
 from docc.targets.device.regions import lasting_extents
 from docc.targets.device.transfers import has_launch
 
@@ -97,15 +97,12 @@ class Offloader:
         return strided[0]
 
     def check(self, loop: n.Map, facts: Facts) -> None:
-        done = effects(loop)
-        if done.may_leave:
+        if effects(loop).may_leave:
             raise UnsupportedError("it may raise or call NumPy")
         if has_product(loop):
             raise UnsupportedError("it has a matrix product, which is a kernel of its own")
-        lasting = {name for name in done.writes if isinstance(name, Var)} | done.rebinds
-        totals = (reduction.target for reduction in loop.reductions)
-        if escaping := lasting.difference(self.context.scopes.private[loop], totals):
-            raise UnsupportedError(f"{min(map(repr, escaping))} is used after it")
+        if reason := left_behind(loop, self.context.scopes.private[loop]):
+            raise UnsupportedError(reason)
         self.check_loads((loop,), facts)
 
     def check_loads(self, body: n.Body, facts: Facts) -> None:

@@ -1,24 +1,21 @@
 """Prints a scheduled SDFG as one file of Ascend C: its kernels, and the host's code."""
 
 import re
-from dataclasses import replace
 from functools import cached_property
 
-from docc import codegen
-from docc.analysis.speculation import Precondition
-from docc.codegen.spelling import Identifiers, type_name
+from docc.codegen.spelling import type_name
 from docc.codegen.unit import Function
-from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
+from docc.sdfg import ops
 from docc.sdfg.device import Launch
-from docc.sdfg.expr import ZERO, Expr, Load, Var, product
+from docc.sdfg.expr import Expr, Var, product
 from docc.sdfg.traverse import walk
 from docc.sdfg.types import FLOAT16, FLOAT32
 from docc.targets.ascend.chips import Family
 from docc.targets.ascend.kernel_printer import Kernel
 from docc.targets.ascend.products import is_transposed
 from docc.targets.ascend.values import element_name, scalar_name
-from docc.targets.device.printer import DeviceUnit, HostStatements
+from docc.targets.device.printer import DeviceUnit, HostStatements, identifiers_avoiding
 
 #: The names of the vendor's API, of the C library's macros, and of what every kernel has.
 _TAKEN = re.compile(
@@ -27,25 +24,9 @@ _TAKEN = re.compile(
 )
 
 
-def generate(
-    sdfg: StructuredSDFG, stem: str, symbol: str, line_directives: bool, family: Family
-) -> codegen.Sources:
-    sources = codegen.generate(sdfg, stem, symbol, line_directives, unit_for(family))
-    return replace(sources, bounded_work=False)  # Even a small call waits for the device.
-
-
-class _Identifiers(Identifiers):
-    def fresh(self, hint: str) -> str:
-        return super().fresh(f"v{hint}" if _TAKEN.match(hint) else hint)
-
-
 class AscendUnit(DeviceUnit):
-    identifiers = _Identifiers
+    identifiers = identifiers_avoiding(_TAKEN)
     family: Family
-
-    def __init__(self, sdfg: StructuredSDFG, symbol: str, line_directives: bool) -> None:
-        super().__init__(sdfg, symbol, line_directives)
-        self.canonical = Precondition.of(sdfg.symbols, sdfg.precondition).canonical
 
     def main_statements(self) -> HostStatements:
         return _Launches(self)
@@ -110,7 +91,7 @@ class _Launches(HostStatements):
             for expr, scalar in kernel.parameters.items():
                 passed = ops.cast(expr, FLOAT32) if expr.type is FLOAT16 else expr
                 arguments.append((scalar_name(scalar.type), scalar.text, self.cpp.exact(passed)))
-            name = self.names.fresh(f"{self.unit.symbol}_line{node.position.line}")
+            name = self.kernel_name(node)
             parameters = [(type, parameter) for type, parameter, _ in arguments]
             qualifiers = 'extern "C" __global__ __vector__'
             self.unit.functions.append(
@@ -131,14 +112,11 @@ class _Launches(HostStatements):
         self.unit.headers.add("ascend/matmul")
         type, addresses = element_name(node.left.element.type), []
         for view in (node.target, node.left, node.right):
-            origin = {axis.index: ZERO for axis in view.axes}
-            first = Load(view.element.array, [ops.substitute(s, origin) for s in view.element.args])
-            address = f"{self.on_device(self.names.of(first.array))} + ({self.cpp.offset(first)})"
-            addresses.append(f"({element_name(first.type)}*)({address})")
+            addresses.append(f"({element_name(view.element.type)}*)({self.start_on_device(view)})")
         flags = ", ".join(
             str(is_transposed(view, self.layouts)).lower() for view in (node.left, node.right)
         )
-        name = self.names.fresh(f"{self.unit.symbol}_line{node.position.line}")
+        name = self.kernel_name(node)
         parameters = [("npu::Split", "split"), ("__gm__ float*", "c")]
         parameters += [(f"__gm__ {type}*", "a"), (f"__gm__ {type}*", "b")]
         lines = [f"  npu::multiply<{type}, {flags}>(split, c, a, b);"]

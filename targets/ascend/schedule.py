@@ -1,6 +1,6 @@
 """The passes that map an SDFG to an Ascend NPU's cores and memory."""
 
-from docc.passes.base import Stage
+from docc.passes.base import Stage, followed_by
 from docc.passes.expand.blas import recognise_matrix_products
 from docc.passes.normalize.products import recognise_nested_products
 from docc.passes.normalize.short_axes import version_short_axes
@@ -18,7 +18,7 @@ from docc.targets.device.transfers import place_transfers
 
 
 def stages() -> list[Stage]:
-    *earlier, last = optimising_stages(
+    shared = optimising_stages(
         array_routines=[
             recognise_matrix_products,
             recognise_half_products,
@@ -35,9 +35,6 @@ def stages() -> list[Stage]:
             narrow_to_float32,
         ],
     )
-    offload = [place_polls, offload_products, form_kernels, place_transfers]
     # A tile holds many short rows at once, but not once they are unrolled.
-    return [
-        *(Stage(x.name, [s for s in x.steps if s is not version_short_axes]) for x in earlier),
-        Stage(last.name, [*last.steps, *offload]),
-    ]
+    kept = [Stage(x.name, [s for s in x.steps if s is not version_short_axes]) for x in shared]
+    return followed_by(kept, place_polls, offload_products, form_kernels, place_transfers)

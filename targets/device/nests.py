@@ -1,9 +1,11 @@
 """Which nests of maps are worth a launch, and which of their maps form its grid."""
 
+from collections.abc import Collection
+
 from docc.passes.base import Context
 from docc.passes.loops import is_innermost
 from docc.sdfg import nodes as n
-from docc.sdfg.effects import body_effects, effects, names_in
+from docc.sdfg.effects import Name, body_effects, effects, names_in
 from docc.sdfg.expr import Var
 from docc.sdfg.traverse import walk
 
@@ -13,6 +15,14 @@ FEWEST_SIDE_BY_SIDE = 16
 
 def is_short(loop: n.Loop) -> bool:
     return ((loop.stop - loop.start) * loop.step).range[1] < FEWEST_SIDE_BY_SIDE
+
+
+def left_behind(loop: n.Map, private: Collection[Name]) -> str | None:
+    """A kernel can hand back no variable or descriptor but the totals of its reductions."""
+    done, totals = effects(loop), (reduction.target for reduction in loop.reductions)
+    lasting = {name for name in done.writes if isinstance(name, Var)} | done.rebinds
+    escaping = lasting.difference(private, totals)
+    return f"{min(map(repr, escaping))} is used after it" if escaping else None
 
 
 def too_small(loop: n.Map, around: tuple[n.Node, ...]) -> str | None:

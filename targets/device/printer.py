@@ -1,19 +1,32 @@
 """Prints the host's side of a device program. A target adds how a launch is printed."""
 
 import functools
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from docc.codegen.spelling import string_literal
+from docc import codegen
+from docc.analysis.speculation import Precondition
+from docc.codegen.spelling import Identifiers, string_literal
 from docc.codegen.statements import Statements
 from docc.codegen.unit import Function, Unit
-from docc.sdfg import StructuredSDFG
+from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.device import Launch, Transfer
 from docc.sdfg.effects import Name, body_effects, effects
-from docc.sdfg.expr import product
+from docc.sdfg.expr import ZERO, Load, product
 from docc.sdfg.traverse import updated, walk
 from docc.sdfg.types import Array
+
+
+def identifiers_avoiding(taken: re.Pattern[str]) -> type[Identifiers]:
+    """For a vendor whose headers define the names that match."""
+
+    class VendorIdentifiers(Identifiers):
+        def fresh(self, hint: str) -> str:
+            return super().fresh(f"v{hint}" if taken.match(hint) else hint)
+
+    return VendorIdentifiers
 
 
 class HostStatements(Statements):
@@ -44,6 +57,15 @@ class HostStatements(Statements):
 
     def on_device(self, address: str) -> str:
         return f"{self.mirrors}.on_device({address})"
+
+    def start_on_device(self, view: n.View) -> str:
+        """The address of its first element."""
+        origin = {axis.index: ZERO for axis in view.axes}
+        first = Load(view.element.array, [ops.substitute(s, origin) for s in view.element.args])
+        return f"{self.on_device(self.names.of(first.array))} + ({self.cpp.offset(first)})"
+
+    def kernel_name(self, node: n.Node) -> str:
+        return self.names.fresh(f"{self.unit.symbol}_line{node.position.line}")
 
     def node(self, node: n.Node, ending: frozenset[str]) -> None:
         if isinstance(node, Transfer):
@@ -107,6 +129,14 @@ class DeviceUnit(Unit):
         self.headers.add("device/mirrors")
         #: The name of a C++ variable that is the printer's, and not the program's.
         self.own_name = functools.cache(self.names.fresh)
+        self.canonical = Precondition.of(sdfg.symbols, sdfg.precondition).canonical
+
+    @classmethod
+    def generate(
+        cls, sdfg: StructuredSDFG, stem: str, symbol: str, line_directives: bool
+    ) -> codegen.Sources:
+        sources = codegen.generate(sdfg, stem, symbol, line_directives, cls)
+        return replace(sources, bounded_work=False)  # Even a small call waits for the device.
 
     def declarations(self) -> Iterator[str]:
         """The objects that last for a call."""

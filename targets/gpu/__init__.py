@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from docc.targets.device.target import DeviceTarget
+
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from pathlib import Path
 
     from docc.codegen import Sources
     from docc.options import Options
@@ -15,8 +16,7 @@ if TYPE_CHECKING:
     from docc.targets.device.platform import Platform
 
 
-class GpuTarget:
-    speculates = True
+class GpuTarget(DeviceTarget):
     platform_names = ("gpu", "sim")
 
     def __init__(self, dialect: str) -> None:
@@ -28,18 +28,12 @@ class GpuTarget:
         dialect = dialects.CUDA if self.dialect == dialects.CUDA.target else dialects.HIP
         return toolchain.named_platform(dialect, options.platform or "gpu")
 
-    def fingerprint(self) -> str:
-        return ""  # The platform has it.
-
     def stages(self) -> Sequence[Stage]:
         from docc.targets.gpu.schedule import stages
 
         return stages()
 
     def emit(self, sdfg: StructuredSDFG, stem: str, symbol: str, options: Options) -> Sources:
-        from docc.targets.gpu.printer import generate
+        from docc.targets.gpu.printer import GpuUnit
 
-        return generate(sdfg, stem, symbol, line_directives=options.debug_build)
-
-    def build(self, source: Path, library: Path, options: Options) -> None:
-        self.platform(options).build(source, library, options)
+        return GpuUnit.generate(sdfg, stem, symbol, options.debug_build)

@@ -5,9 +5,10 @@ from collections.abc import Collection
 from docc.analysis.accesses import accesses
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import Name, effects, inputs
-from docc.sdfg.expr import Load, Op, Var
+from docc.sdfg.expr import Load, Op
 from docc.sdfg.traverse import walk
 from docc.sdfg.types import HANDLE, Array
+from docc.targets.device.nests import left_behind
 
 #: The complex functions of the host's C library that `include/docc/gpu/complex.h` does not replace.
 _COMPLEX_ON_HOST = frozenset(
@@ -34,9 +35,8 @@ def obstacle(loop: n.Map, private: Collection[Name]) -> str | None:
         if combine and array in targets and not _has_atomic(array, combine):
             kind = "misaligned elements" if array.packed else array.type
             return f"the device has no atomic {combine} on {kind}"
-    lasting = {name for name in done.writes if isinstance(name, Var)} | done.rebinds
-    if escaping := lasting.difference(private, targets):
-        return f"{min(map(repr, escaping))} is used after it"
+    if reason := left_behind(loop, private):
+        return reason
     varying = done.changes | {node.index for node in walk((loop,)) if isinstance(node, n.Loop)}
     return next(filter(None, (_in_kernel(node, varying) for node in walk(loop.body))), None)
 

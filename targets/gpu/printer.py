@@ -2,21 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
-from docc import codegen
-from docc.analysis.speculation import Precondition
 from docc.codegen import boundary
-from docc.codegen.spelling import Identifiers, type_name
+from docc.codegen.spelling import type_name
 from docc.codegen.unit import Function
-from docc.sdfg import StructuredSDFG, ops
+from docc.sdfg import StructuredSDFG
 from docc.sdfg import nodes as n
 from docc.sdfg.device import Atomic, Launch
 from docc.sdfg.effects import body_effects
-from docc.sdfg.expr import ZERO, Load, Var
+from docc.sdfg.expr import Var
 from docc.sdfg.traverse import walk
 from docc.sdfg.types import Array
-from docc.targets.device.printer import DeviceUnit, HostStatements
+from docc.targets.device.printer import DeviceUnit, HostStatements, identifiers_avoiding
 from docc.targets.gpu.kernel_printer import KernelLayout, KernelStatements
 
 #: What may be a macro or a built-in variable, once the vendor's and the C library's headers are in.
@@ -29,27 +26,14 @@ _TAKEN = re.compile(
 Argument = tuple[str, str, str]
 
 
-def generate(
-    sdfg: StructuredSDFG, stem: str, symbol: str, line_directives: bool
-) -> codegen.Sources:
-    sources = codegen.generate(sdfg, stem, symbol, line_directives, GpuUnit)
-    return replace(sources, bounded_work=False)  # Even a small call waits for the device.
-
-
-class _Identifiers(Identifiers):
-    def fresh(self, hint: str) -> str:
-        return super().fresh(f"v{hint}" if _TAKEN.match(hint) else hint)
-
-
 class GpuUnit(DeviceUnit):
-    identifiers = _Identifiers
+    identifiers = identifiers_avoiding(_TAKEN)
 
     def __init__(self, sdfg: StructuredSDFG, symbol: str, line_directives: bool) -> None:
         super().__init__(sdfg, symbol, line_directives)
         # Strides that the precondition makes equal then share their index arithmetic.
-        canonical = Precondition.of(sdfg.symbols, sdfg.precondition).canonical
         for array in sdfg.arrays:
-            self.layouts.strides[array] = list(map(canonical, self.layouts.strides[array]))
+            self.layouts.strides[array] = list(map(self.canonical, self.layouts.strides[array]))
 
     def main_statements(self) -> HostStatements:
         return _Launches(self)
@@ -84,7 +68,7 @@ class _Launches(HostStatements):
                 *self.operands(node, layout),
             ]
             kernel.kernel()
-            name = self.names.fresh(f"{self.unit.symbol}_line{node.position.line}")
+            name = self.kernel_name(node)
             parameters = [(type, name) for type, name, _ in arguments]
             self.unit.functions.append(
                 Function(name, parameters, [], kernel.lines, False, "DOCC_KERNEL")
@@ -148,11 +132,8 @@ class _Launches(HostStatements):
         parts = []
         for view in (node.target, node.left, node.right):
             _, strides = boundary.window(view, self.cpp)
-            origin = {axis.index: ZERO for axis in view.axes}
-            first = Load(view.element.array, [ops.substitute(s, origin) for s in view.element.args])
-            address = f"{self.on_device(self.names.of(first.array))} + ({self.cpp.offset(first)})"
             pairs = zip(view.axes, strides, strict=True)
             sizes = [self.cpp(e) for axis, stride in pairs for e in (axis.extent, stride)]
-            parts.append(f"{{{address}, {', '.join(sizes)}}}")
+            parts.append(f"{{{self.start_on_device(view)}, {', '.join(sizes)}}}")
         parts += [self.cpp(node.scale), str(node.accumulate).lower()]
         self.line(f"docc::gpu::matmul<{type_name(node.scale.type)}>({', '.join(parts)});")

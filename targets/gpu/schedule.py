@@ -1,6 +1,6 @@
 """The passes that map an SDFG to a GPU's kernels and memory. They serve CUDA and HIP alike."""
 
-from docc.passes.base import Stage
+from docc.passes.base import Stage, followed_by
 from docc.passes.expand.blas import recognise_matrix_products
 from docc.passes.normalize.find_maps import find_maps
 from docc.passes.normalize.flags import reduce_flags
@@ -20,7 +20,7 @@ from docc.targets.gpu.versions import version_by_size
 
 
 def stages() -> list[Stage]:
-    *earlier, last = optimising_stages(
+    shared = optimising_stages(
         array_routines=[recognise_matrix_products, reduce_columns, nonzero_to_scans],
         loop_routines=[
             reduce_flags,
@@ -40,5 +40,4 @@ def stages() -> list[Stage]:
         ],
     )
     # Tiles come after the transfers, as they hide which elements a kernel writes.
-    closing = [place_polls, form_kernels, place_transfers, tile_transposes]
-    return [*earlier, Stage(last.name, [*last.steps, *closing])]
+    return followed_by(shared, place_polls, form_kernels, place_transfers, tile_transposes)
