@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: ecosystem-extra demo test test-all test-ecosystem test-gpu-builds lint bench
+.PHONY: ecosystem-extra demo docs test test-all test-ecosystem test-gpu-builds lint bench
 
 demo: .venv/installed
 	$(BIN)/python benchmarks/quickstart.py
 
 test: .venv/installed
 	$(BIN)/pytest -n auto python/tests -m unmarked
+
+# The parts of the docs that the compiler writes.
+docs: .venv/installed
+	$(BIN)/python -m docc.tools.supported > docs/supported.md
+	$(BIN)/pytest python/tests/python/program/test_documentation.py -k examples_run --update-pages
 
 test-all: ecosystem-extra
 	$(BIN)/pytest -n auto python/tests -m unmarked --all --require-extras

@@ -1,4 +1,4 @@
-"""The JSON form of an SDFG. `docs/architecture.md` describes the format.
+"""The JSON form of an SDFG. `docs/workbench.md` describes the format.
 
 Expressions and arrays stand once, in tables, and nodes refer to them by number: 3, and "@3".
 `docc.sdfg.loader` reads it back.

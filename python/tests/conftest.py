@@ -13,6 +13,9 @@ def pytest_addoption(parser):
     parser.addoption(
         "--require-toolkits", action="store_true", help="fail, not skip, without nvcc or hipcc"
     )
+    parser.addoption(
+        "--update-pages", action="store_true", help="rewrite the outputs that the docs show"
+    )
     parser.addoption("--all", action="store_true", help="also run the long sweeps")
     parser.addoption(
         "--require-extras",

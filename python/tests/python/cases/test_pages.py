@@ -32,8 +32,6 @@ def flags_of(command):
 
 @pytest.mark.slow
 def test_the_how_to(project):
-    page = (ROOT / "docs/testing.md").read_text()
-    project.write("cases.csv", re.search(r"^```csv\n(.*?)^```", page, re.S | re.M)[1])
     run_page(project, "docs/testing.md", PYTEST_ADDOPTS=f"-p {pytest_plugin.__name__}")
 
 

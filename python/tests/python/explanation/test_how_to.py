@@ -1,14 +1,9 @@
-import re
-from pathlib import Path
+from support.pages import blocks
 
-PAGE = Path(__file__).parents[4] / "docs" / "why-slow.md"
-
-
-def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)^```", PAGE.read_text(), re.S | re.M)
+PAGE = "docs/why-slow.md"
 
 
 def test_the_page_shows_what_its_examples_print(project):
-    output = project.run(project.write("slow.py", "\n\n".join(blocks("python")))).stdout
-    assert output.replace(f"{project.folder.resolve()}/", "") == "".join(blocks("text"))
-    assert len(blocks("text")) == 3
+    output = project.run(project.write("slow.py", "\n\n".join(blocks(PAGE, "python")))).stdout
+    assert output.replace(f"{project.folder.resolve()}/", "") == "".join(blocks(PAGE, "text"))
+    assert len(blocks(PAGE, "text")) == 3

@@ -1,29 +1,52 @@
+import ast
 import re
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 from docc.options import Options
+from support.pages import ROOT, blocks, run_page
 
-ROOT = Path(__file__).parents[4]
-PAGES = (
-    "README.md",
-    "docs/quickstart.md",
-    "docs/options.md",
-    "docs/cache.md",
-    "docs/processes.md",
-    "docs/debugging.md",
-    pytest.param("docs/gpu.md", marks=pytest.mark.slow),
-    pytest.param("docs/ascend.md", marks=pytest.mark.slow),
+QUICK = "architecture cache debugging ecosystem migrating options processes quickstart".split()
+#: These build a simulator.
+SLOW = ["gpu", "ascend", "ascend-schedule"]
+#: The tests of their tools run these, and look at more than the output.
+RUN_ELSEWHERE = ["profiling", "testing", "why-slow", "workbench", "wrong-result"]
+PAGES = ["README.md", *(f"docs/{name}.md" for name in QUICK)]
+SLOW_PAGES = [f"docs/{name}.md" for name in SLOW]
+#: The blocks that cannot run: parts of functions, and commands that install, measure or need a GPU.
+NOT_RUN = {
+    ("README.md", "sh"),
+    ("docs/gpu.md", "sh"),
+    ("docs/semantics.md", "python"),
+    ("benchmarks/README.md", "python"),
+    ("benchmarks/README.md", "sh"),
+}
+ALL_PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("benchmarks/*.md")]
+
+
+@pytest.mark.parametrize(
+    "page", [*PAGES, *(pytest.param(page, marks=pytest.mark.slow) for page in SLOW_PAGES)]
 )
+def test_examples_run(project, page, pytestconfig):
+    run_page(project, page, update=pytestconfig.getoption("--update-pages"))
 
 
-@pytest.mark.parametrize("page", [*PAGES, "docs/ecosystem.md", "docs/migrating.md"])
-def test_examples_run(project, page):
-    examples = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
-    assert examples
-    project.run(project.write("examples.py", "\n".join(examples)))
+def test_no_example_is_left_out():
+    left_out = set()
+    for path in (path for path in ALL_PAGES if path.stem not in RUN_ELSEWHERE):
+        page = str(path.relative_to(ROOT))
+        languages = ["sh"] if page in PAGES + SLOW_PAGES else ["sh", "python", "console"]
+        left_out |= {(page, language) for language in languages if blocks(page, language)}
+    assert left_out == NOT_RUN
+    for page, language in NOT_RUN:
+        for text in blocks(page, language):
+            if language == "python":
+                ast.parse(text)
+            else:
+                subprocess.run(["bash", "-n", "-c", text], check=True)
 
 
 def test_every_option_and_variable_is_documented():
@@ -41,7 +64,7 @@ def anchors(page):
 
 def test_links_lead_somewhere():
     broken = []
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("benchmarks/*.md")):
+    for page in ALL_PAGES:
         for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
             target = page.parent / path if path else page
             if (path and not target.exists()) or (anchor and anchor not in anchors(target)):

@@ -1,14 +1,13 @@
 """The commands of docs/wrong-result.md, with a sound compiler and with the fault that it shows."""
 
-import re
 import shlex
 import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[4]
-PAGE = (ROOT / "docs/wrong-result.md").read_text()
+from support.pages import ROOT, blocks
+
+PAGE = "docs/wrong-result.md"
 PLANT = f"""
 import runpy, sys
 sys.path.append({str(ROOT / "python/tests")!r})
@@ -20,13 +19,9 @@ runpy.run_path("heat.py")
 """
 
 
-def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.S | re.M)
-
-
 def follow_page(project, script, last_status):
-    project.write("heat.py", "".join(blocks("python")))
-    commands = [shlex.split(line, comments=True) for line in blocks("sh")[0].splitlines()]
+    project.write("heat.py", "".join(blocks(PAGE, "python")))
+    commands = [shlex.split(line, comments=True) for line in blocks(PAGE, "sh")[0].splitlines()]
     assert commands[0] == ["python", "heat.py"]
     outputs = [project.run(script).stdout]
     for words in commands[1:]:
@@ -37,7 +32,7 @@ def follow_page(project, script, last_status):
 
 def test_with_a_sound_compiler(project):
     verified, runs, listing, compared = follow_page(project, "heat.py", 0)
-    assert f"`{verified.strip()}`" in PAGE
+    assert f"`{verified.strip()}`" in (ROOT / PAGE).read_text()
     assert "heat-none-1" in runs and "heat-openmp-1" in runs
     assert "heat.py:9: flux[1:] = u[1:] - u[:-1]" in listing
     assert compared.startswith("the runs agree on")
@@ -46,4 +41,4 @@ def test_with_a_sound_compiler(project):
 @pytest.mark.slow
 def test_with_the_planted_fault(project):
     verified, _, _, compared = follow_page(project, project.write("plant.py", PLANT), 1)
-    assert [verified, compared] == blocks("text")
+    assert [verified, compared] == blocks(PAGE, "text")
