@@ -277,6 +277,8 @@ class Expressions(Outside, ABC):
             return table.Entry(
                 "primitive", lambda b, item, /: self.append_outside(owner, node.attr, item), ()
             )
+        if appends and isinstance(owner, ListValue):  # Its items may stay of several kinds.
+            return self.attribute(owner, node.attr)
         return self.for_each_kind([owner], lambda value: self.attribute(value, node.attr))
 
     def attribute(self, owner: Value, name: str) -> Value:
