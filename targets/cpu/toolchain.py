@@ -28,9 +28,11 @@ def flags(options: Options, optimises: bool, threads: bool) -> tuple[list[str], 
     chosen.append(f"-ffp-contract={'fast' if relaxed else 'off'}")
     chosen += ["-g", "-O0"] if options.debug_build else ["-O3" if optimises else "-O1"]
     chosen += ["-fopenmp" if threads else "-fopenmp-simd"]
-    if optimises:
-        chosen.append("-march=native" if os.uname().machine == "x86_64" else "-mcpu=native")
-        chosen += ["-mprefer-vector-width=512"] * (VECTOR_BYTES == 64)
+    if optimises and os.uname().machine == "x86_64":
+        # Compilers prefer narrower vectors on some processors than the schedule has planned for.
+        chosen += ["-march=native", f"-mprefer-vector-width={8 * VECTOR_BYTES}"]
+    elif optimises:
+        chosen.append("-mcpu=native")
     if not compiler.is_clang():  # These turn selects back into branches, which do not vectorise.
         chosen += ["-fno-tree-sink", "-fno-thread-jumps"]
     if options.math == "fast":
