@@ -1,6 +1,7 @@
-// Matrix products: the host's BLAS on tiles of rows, or a plain loop where that is faster.
+// Matrix products: the host's BLAS on tiles of rows, or our own loops where those are faster.
 #pragma once
 #include "matrix.h"
+#include "thin_products.h"
 #include "threads.h"
 #ifdef DOCC_PROFILE
 #include "profile/forks.h"
@@ -66,24 +67,71 @@ void symmetric_rows(void* gemm, void* syrk, const Matrix<T>& c, const Matrix<T>&
 }
 
 template <class T>
-Matrix<T> dense_copy(const Matrix<T>& source, Pool& pool, Buffer& buffer) {
-  const Matrix<T> copy{pool.empty<T>(buffer, source.rows, source.columns), source.rows, source.columns, source.columns, 1};
+__attribute__((noinline)) Matrix<T> copied(const Matrix<T>& source, T* memory) {
   for (int64_t i = 0; i < source.rows; ++i) {
-    for (int64_t j = 0; j < source.columns; ++j) copy.at(i, j) = source.at(i, j);
+    for (int64_t j = 0; j < source.columns; ++j) memory[i * source.columns + j] = source.at(i, j);
   }
-  return copy;
+  return {memory, source.rows, source.columns, source.columns, 1};
+}
+
+template <class T>
+bool is_worth_threads(const Matrix<T>& c, const Matrix<T>& a, bool threaded) {
+  return threaded && double(c.rows) * double(c.columns) * double(a.columns) > 2e5;
+}
+
+template <class Tile>
+void in_tiles(int64_t count, [[maybe_unused]] bool on_threads, const Tile& tile) {
+#ifdef _OPENMP
+  if (on_threads) {
+    DOCC_PROFILED(profile::Fork fork;)
+#pragma omp parallel
+    {
+      DOCC_PROFILED(const profile::Task task(fork);)
+      const Share share(0, count);
+      tile(share.begin, share.end);
+    }
+    return;
+  }
+#endif
+  tile(0, count);
+}
+
+// Returns whether the product suited the kernels for thin matrices, and is done.
+template <class T>
+bool multiply_if_thin(Matrix<T> c, Matrix<T> a, Matrix<T> b, T scale, bool accumulate, bool threaded) {
+  if (c.column_stride != 1) {
+    const Matrix<T> first = b.transposed();
+    b = a.transposed(), a = first, c = c.transposed();
+  }
+  T copy[thin::small_bytes / sizeof(T)];
+  if (b.column_stride != 1 && thin::is_small(b) && (c.rows >= 4 * thin::tile_rows || b.rows * b.columns <= 256)) {
+    b = copied(b, copy);
+  }
+  if (!thin::suits(c, b)) return false;
+  constexpr int64_t line = 128 / sizeof(T);  // Threads share no line of c, nor a strip.
+  const bool by_rows = thin::is_small(b);
+  in_tiles(by_rows ? c.rows : (c.columns + line - 1) / line, is_worth_threads(c, a, threaded), [&](int64_t begin, int64_t end) {
+    if (begin == end) return;
+    const int64_t left = begin * line, width = (end - begin) * line;
+    if (by_rows) thin::multiply(c.row_tile(begin, end), a.row_tile(begin, end), b, scale, accumulate);
+    else thin::multiply(c.part(0, c.rows, left, width), a, b.part(0, b.rows, left, width), scale, accumulate);
+  });
+  return true;
 }
 
 // BLAS runs on our threads and starts none of its own: two pools would fight over the cores.
 template <class T>
 __attribute__((noinline)) void large_matmul(const docc_host* host, Matrix<T> c, Matrix<T> a, Matrix<T> b, T scale, bool accumulate, bool threaded) {
+  if constexpr (is_float<T>) {
+    if (multiply_if_thin(c, a, b, scale, accumulate, threaded)) return;
+  }
   // With a scale of zero BLAS skips the product, and would lose its NaNs.
   const bool wants_blas = host && host->find_blas && c.suits_blas() && scale != from_real(c.data, 0);
   void* const routine = wants_blas ? host->find_blas(Blas<T>::gemm) : nullptr;
   Pool pool;
   Buffer left, right;
-  if (routine && !a.suits_blas()) a = dense_copy(a, pool, left);
-  if (routine && !b.suits_blas()) b = dense_copy(b, pool, right);
+  if (routine && !a.suits_blas()) a = copied(a, pool.empty<T>(left, a.rows, a.columns));
+  if (routine && !b.suits_blas()) b = copied(b, pool.empty<T>(right, b.rows, b.columns));
   if (routine && c.columns > c.rows) {  // Each thread packs all of b, so let that be the smaller.
     const Matrix<T> first = b.transposed();
     b = a.transposed(), a = first, c = c.transposed();
@@ -103,18 +151,7 @@ __attribute__((noinline)) void large_matmul(const docc_host* host, Matrix<T> c, 
     else multiply_by_loops(c.row_tile(begin, end), a.row_tile(begin, end), b, scale, accumulate);
   };
   if (routine) host->claim_cores();
-#ifdef _OPENMP
-  if (threaded && double(c.rows) * double(c.columns) * double(a.columns) > 2e5) {
-    DOCC_PROFILED(profile::Fork fork;)
-#pragma omp parallel
-    {
-      DOCC_PROFILED(const profile::Task task(fork);)
-      const Share share(0, c.rows);
-      tile(share.begin, share.end);
-    }
-  } else
-#endif
-    tile(0, c.rows);
+  in_tiles(c.rows, is_worth_threads(c, a, threaded), tile);
   if (routine) host->return_cores();
 }
 

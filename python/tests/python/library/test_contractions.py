@@ -170,3 +170,22 @@ def test_unusual_arguments():
     ]
     values = {name: value for name, value in sample_values().items() if name in NAMES}
     check_expressions(expressions, values, raising=None)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_thin_and_small_products_of_every_remainder(dtype):
+    def f(a, b, c):
+        return a @ b, c + 2 * a @ b
+
+    shapes = [(m, k, n) for m in (2, 5, 12) for k in (7, 17, 300) for n in (3, 15, 47, 130)]
+    shapes += [(8, 40, 9001), (5003, 6, 9), (37, 700, 2), (13, 70, 70), (3, 70000, 2)]
+    rng = np.random.default_rng(0)
+
+    def whole(*shape):  # The sums are then exact.
+        return rng.integers(-3, 4, shape).astype(dtype)
+
+    program = docc.program(f)
+    for m, k, n in shapes:
+        for a, b in ((whole(m, k), whole(k, n)), (whole(k, m).T, whole(n, k).T)):
+            a[-1, -1], c = np.nan, whole(m, n)
+            np.testing.assert_array_equal(program(a, b, c), f(a, b, c))
