@@ -154,7 +154,8 @@ def histogram_bin_edges(
 def _among_even(
     b: Context, edges: NdArray, value: Expr, span: tuple[Expr, Expr]
 ) -> tuple[Body, Expr]:
-    """An estimate of the bin, which is then put right against the edges on either side."""
+    """A quick estimate of the bin. Where the edges do not bear it out, one that cannot overflow
+    is put right against the edges on either side."""
     last = edges.shape[0] - 2
     wide = [ops.cast(part, FLOAT64) for part in (value, *span, last + 1)]
     offset = ops.apply("subtract", wide[:2], FLOAT64)
@@ -164,10 +165,21 @@ def _among_even(
     guess, position = b.names.index("guess"), b.names.index("bin")
     below = ops.cast(holds("less", value, edges.at([guess])), INT)
     above = ops.cast(holds("greater_equal", value, edges.at([guess + 1])), INT)
-    return (
+    exact = (
         store(b, guess, ops.minimum(ops.maximum(estimate, 0), last)),
         store(b, position, ops.minimum(ops.maximum(guess - below + above, 0), last)),
-    ), position
+    )
+    scale = b.define(ops.apply("divide", [wide[3], width], FLOAT64))
+    scaled = ops.apply("multiply", [offset, scale], FLOAT64)
+    highest = b.define(ops.cast(last, FLOAT64))
+    quick = ops.select(ops.less(scaled, highest), scaled, highest)  # NaN gives the last bin.
+    missed = ops.any_of(
+        [
+            holds("less", value, edges.at([position])),
+            holds("greater_equal", value, edges.at([position + 1])),
+        ]
+    )
+    return (store(b, position, ops.cast(quick, INT)), *when(b, missed, *exact)), position
 
 
 @primitive(
