@@ -59,6 +59,8 @@ _MAX_MEMBERS = 256
 #: The bridge holds all the values of a call on the stack.
 _MAX_MEMBERS_IN_ALL = 2048
 _MAX_DEPTH = 8
+#: A small global array is a table, such as a stencil's weights. Its shape is built in.
+_LARGEST_TABLE = 81
 _MAX_INT_BITS = 4096
 _TOO_LARGE = "has too many items or levels; use an array"
 _MISSING = object()
@@ -216,7 +218,8 @@ class _Survey:
     ) -> Spec:
         kind = type(value)
         if isinstance(value, np.ndarray):
-            return array_spec(label, value, self.static_shapes)
+            is_table = captured and value.size <= _LARGEST_TABLE
+            return array_spec(label, value, self.static_shapes or is_table)
         if kind in PYTHON_SCALARS or (isinstance(value, np.generic) and value.dtype in DTYPES):
             return self.number(label, value, captured)
         if str(kind.__module__).startswith("numpy.random") and not callable(value):
