@@ -19,6 +19,8 @@ _MODERATE = {
     "divide": 6,
     "sqrt": 8,
     "modulus": 16,
+    "scaled_squares": 6,
+    "as_double_in_lanes": 1,
     "reciprocal": 6,
     "floor_divide": 12,
     "remainder": 12,

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from docc.sdfg import ops
 from docc.sdfg.effects import Name, bound_indices
-from docc.sdfg.expr import ONE, Expr, Var
+from docc.sdfg.expr import ONE, Expr, Load, Var
 from docc.sdfg.names import Namer
-from docc.sdfg.nodes import Assign, Block, Body, Check, Exit, Loop, Node, While
+from docc.sdfg.nodes import Assign, Block, Body, Check, Exit, Loop, Map, Node, While
 from docc.sdfg.ranges import within
 from docc.sdfg.traverse import rename_arrays, rewrite_nodes, substitute, updated, walk
 from docc.sdfg.types import Array
@@ -32,6 +32,12 @@ def rebuild_nest(headers: Sequence[Loop], body: Body) -> Node:
 
 def is_innermost(loop: Loop) -> bool:
     return not any(isinstance(node, Loop | While) for node in walk(loop.body))
+
+
+def reduced_arrays(loop: Map) -> set[Array]:
+    """The arrays that a map's iterations accumulate into."""
+    targets = (reduction.target for reduction in loop.reductions)
+    return {t.array if isinstance(t, Load) else t for t in targets if not isinstance(t, Var)}
 
 
 def countable(loop: Loop) -> Loop:
@@ -65,6 +71,10 @@ def without_checks(loop: Loop) -> Loop:
         return [] if isinstance(node, Check) else None
 
     return updated(loop, body=rewrite_nodes(loop.body, rule))
+
+
+def replaced(body: Body, old: Node, new: Body) -> Body:
+    return rewrite_nodes(body, lambda node: new if node is old else None)
 
 
 def duplicate(body: Body, private: Collection[Name], names: Namer) -> Body:

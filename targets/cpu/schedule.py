@@ -2,13 +2,16 @@
 
 from docc.passes.base import Stage
 from docc.passes.expand.blas import recognise_matrix_products
+from docc.passes.fuse.privatise import privatise_rows
 from docc.passes.normalize.distribute import precompute_strips
 from docc.passes.normalize.guard_ranges import guard_ranges
+from docc.passes.normalize.panels import solve_in_panels
 from docc.passes.normalize.products import recognise_nested_products
 from docc.passes.schedule.chains import tile_chains
 from docc.passes.schedule.complex_parts import split_complex
 from docc.passes.schedule.jam import unroll_and_jam
-from docc.passes.schedule.look_ahead import look_ahead
+from docc.passes.schedule.lift_rows import lift_rows
+from docc.passes.schedule.look_ahead import look_ahead, look_ahead_on_threads
 from docc.passes.schedule.peel import peel_borders
 from docc.passes.schedule.polls import place_polls
 from docc.passes.schedule.predicates import branches_to_selects
@@ -18,6 +21,7 @@ from docc.passes.schedule.sink_maps import sink_maps
 from docc.passes.schedule.split_ranges import split_at_choices, split_off_interior
 from docc.passes.schedule.swaps import swap_buffers
 from docc.passes.schedule.threads import assign_threads
+from docc.passes.schedule.thresholds import square_thresholds
 from docc.passes.schedule.time_tiles import tile_time
 from docc.passes.schedule.trim import trim_overwritten
 from docc.passes.schedule.usual_case import split_usual_case
@@ -38,12 +42,16 @@ def _without_polls(optimises: bool, threads: bool) -> list[Stage]:
         return reference_stages()
     return optimising_stages(
         array_routines=[recognise_matrix_products],
-        loop_routines=[guard_ranges, recognise_nested_products],
+        loop_routines=[solve_in_panels, guard_ranges, recognise_nested_products],
         schedule=[
+            lift_rows,
             FUSE,
+            privatise_rows,
+            square_thresholds,
             branches_to_selects,
             skew_recurrences,
             split_off_interior,
+            *([look_ahead_on_threads] if threads else []),
             look_ahead,
             split_usual_case,
             tile_registers,

@@ -17,6 +17,30 @@ DOCC_SCALAR T modulus(T re, T im) {
   return (x == T(inf)) | (y == T(inf)) ? T(inf) : length;
 }
 
+// A power of two that keeps the squares of values near a limit from overflowing or vanishing.
+template <class T>
+T scale_for(T limit) {
+  constexpr T big = sizeof(T) == 8 ? T(0x1p400) : T(0x1p40), shift = sizeof(T) == 8 ? T(0x1p600) : T(0x1p90);
+  return limit > big ? 1 / shift : limit < 1 / big ? shift : 1;
+}
+
+template <class T>
+DOCC_SCALAR T scaled_squares(T re, T im, T scale) {
+  const T x = re * scale, y = im * scale;
+  return (absolute(re) == T(inf)) | (absolute(im) == T(inf)) ? T(inf) : x * x + y * y;
+}
+
+// The greatest `scaled_squares` of a value whose modulus is within the limit, or below it.
+template <class T>
+__attribute__((noinline)) T squared_limit(T limit, bool strict) {
+  const T scale = scale_for(limit), most = (strict ? nextafter(limit, T(-inf)) : limit) * scale;
+  if (!(most > 0) || most == T(inf)) return most;
+  T squares = most * most;
+  while (sqrt(squares) <= most) squares = nextafter(squares, T(inf));
+  while (sqrt(squares) > most) squares = nextafter(squares, T(0));
+  return squares;
+}
+
 // The parts of (a + bi) / (c + di) by Smith's method, which avoids overflow in the denominator.
 template <class T>
 DOCC_SCALAR T quotient_real(T a, T b, T c, T d) {

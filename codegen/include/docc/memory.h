@@ -62,7 +62,7 @@ inline void free_block(docc_block* block) {
 // Keeps the last few blocks that one thread let go of, and hands them out again.
 class Pool {
   static constexpr int capacity = 16;
-  static constexpr size_t small = 4096, huge = size_t(4) << 20;
+  static constexpr size_t small = 4096, roomy = 64 * small, huge = size_t(4) << 20;
   docc_block* idle[capacity];
   int count = 0;
 #ifdef DOCC_EXACT_BUFFERS  // A sanitizer must see where each buffer ends, and when.
@@ -91,7 +91,8 @@ class Pool {
   docc_block* fresh(size_t bytes, bool zeroed) {
     // What does not fit goes first, so that idle blocks never raise the peak.
     if (bytes > small || count == capacity) while (count) free_block(idle[--count]);
-    if (reuses && bytes < small) bytes = (bytes | 255) + 1;
+    // Room to grow, for a temporary that is a little longer in each iteration.
+    if (reuses && bytes < roomy) bytes = (bytes | (bytes < small ? 255 : small - 1)) + 1;
     void* memory = spare::take(bytes);
     const bool untouched = !memory && zeroed && bytes >= huge;  // Such pages cost nothing until used.
     if (untouched) memory = calloc(bytes, 1);

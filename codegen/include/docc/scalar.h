@@ -95,6 +95,18 @@ DOCC_SCALAR To truncate(From x) {
   return To(absolute(x) < From(0x1p63) ? int64_t(x) : INT64_MIN);
 }
 
+// The same as double(x). Before AVX-512, x86 has no vector instruction for that.
+DOCC_SCALAR double as_double_in_lanes(int64_t x) {
+#if defined(__x86_64__) && !defined(__AVX512DQ__) && !defined(DOCC_GPU_COMPILER)
+  // Each half goes into the low bits of a large power of two, and only the last sum rounds.
+  const double high = __builtin_bit_cast(double, (uint64_t(x) >> 32) ^ 0x4530000080000000);
+  const double low = __builtin_bit_cast(double, (uint64_t(x) & 0xffffffff) | 0x4330000000000000);
+  return high - (0x1p84 + 0x1p63 + 0x1p52) + low;
+#else
+  return double(x);
+#endif
+}
+
 // nvcc has no -fwrapv.
 template <class T>
 DOCC_SCALAR T negated(T x) {

@@ -4,7 +4,7 @@ from docc.analysis.accesses import accesses
 from docc.analysis.dependence import ABOVE, BELOW, Dependences
 from docc.analysis.facts import Facts
 from docc.passes.base import Context, map_bodies_with_facts, with_body
-from docc.passes.loops import perfect_nest, rebuild_nest
+from docc.passes.loops import is_innermost, perfect_nest, rebuild_nest
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import body_effects, effects
@@ -35,9 +35,12 @@ def _arrays(node: n.Node) -> set[Array]:
 def _fuse_into(done: list[n.Node], second: n.Map, facts: Facts, context: Context) -> bool:
     """Fuse a map with one of the nodes before it, moving those in between out of the way."""
     may_swap = context.aliasing.may_swap
+    is_fill = is_innermost(second) and _arrays(second).isdisjoint(effects(second).reads)
     for place in reversed(range(max(0, len(done) - _WINDOW), len(done))):
         first = done[place]
         if not isinstance(first, n.Map) or _arrays(first).isdisjoint(_arrays(second)):
+            continue
+        if is_fill and not is_innermost(first):  # It belongs with the nest that reads it.
             continue
         before: list[n.Node] = []
         after: list[n.Node] = []

@@ -5,14 +5,17 @@ A buffer that is allocated once and reused by hand is otherwise a dependence bet
 
 from collections.abc import Iterator
 
+from docc.analysis.accesses import accesses
+from docc.analysis.coverage import stores_before_reading
 from docc.analysis.facts import Facts
 from docc.passes.base import Context, rewrite_with_facts, with_body
-from docc.passes.loops import perfect_nest
+from docc.passes.loops import is_innermost, perfect_nest, reduced_arrays
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
-from docc.sdfg.effects import Name, effects, inputs, names_in
-from docc.sdfg.expr import ONE, ZERO, Expr, Load
-from docc.sdfg.traverse import updated, walk
+from docc.sdfg.effects import Name, effects, inputs, names_in, own_effects
+from docc.sdfg.expr import ONE, ZERO, Const, Expr, Load
+from docc.sdfg.traverse import bodies, map_bodies, map_expressions, map_loads, updated, walk
+from docc.sdfg.types import Array
 
 
 def privatise_scratch(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
@@ -25,7 +28,7 @@ def privatise_scratch(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
         for node in body:
             if isinstance(node, n.Allocate) and _is_movable(node, context):
                 match users[node.array]:
-                    case [_, n.Loop() as loop] if _overwrites_first(loop.body, node, facts):
+                    case [_, n.Loop() as loop] if _is_scratch_in(loop, node, facts):
                         context.did(loop, f"each iteration has its own {node.array}")
                         moved.setdefault(loop, []).append(node)
         gone = {allocation for allocations in moved.values() for allocation in allocations}
@@ -38,6 +41,74 @@ def privatise_scratch(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
                 yield node
 
     return with_body(sdfg, rewrite_with_facts(sdfg.body, context.facts, visit))
+
+
+def privatise_rows(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
+    """A matrix of which each of several maps first overwrites the row that it then reads."""
+    users: dict[Array, list[n.Node]] = {}
+
+    def survey(body: n.Body) -> None:
+        for node in body:
+            inside = () if isinstance(node, n.Map) else bodies(node)
+            for name in (own_effects(node) if inside else effects(node)).mentions:
+                if isinstance(name, Array) and name.rank == 2:
+                    users.setdefault(name, []).append(node)
+            for inner in inside:
+                survey(inner)
+
+    survey(sdfg.body)
+    changed: dict[n.Node, list[n.Node]] = {}
+    for allocation, *maps in users.values():
+        if not isinstance(allocation, n.Allocate) or not _is_movable(allocation, context):
+            continue
+        own = [_with_own_row(changed.get(node, [node])[0], allocation, context) for node in maps]
+        if own and None not in own:
+            context.did(maps[0], f"each iteration has its own row of {allocation.array}")
+            changed |= {
+                allocation: [],
+                **{old: [new or old] for old, new in zip(maps, own, strict=True)},
+            }
+
+    def replace(body: n.Body) -> Iterator[n.Node]:
+        for node in body:
+            yield from changed[node] if node in changed else [map_bodies(node, replace)]
+
+    return with_body(sdfg, replace(sdfg.body))
+
+
+def _with_own_row(loop: n.Node, allocation: n.Allocate, context: Context) -> n.Node | None:
+    array = allocation.array
+    if not isinstance(loop, n.Map) or is_innermost(loop):
+        return None
+    if any(isinstance(node, n.Map) and array in reduced_arrays(node) for node in walk((loop,))):
+        return None
+    used = [access.subscripts or () for access in accesses((loop,)) if access.array == array]
+    for axis, other in ((0, 1), (1, 0)):
+        place, *rest = {subscripts[axis] for subscripts in used}
+        if rest or not isinstance(place - loop.index, Const):
+            continue
+        row = context.names.array(array.name, array.type, [0])
+        body = _in_row(loop.body, array, row, other)
+        if stores_before_reading(body, row, context.facts.in_loop(loop)):
+            own = n.Allocate(row, (allocation.shape[other],), position=allocation.position)
+            return updated(loop, body=(own, *body))
+    return None
+
+
+def _in_row(body: n.Body, array: Array, row: Array, axis: int) -> n.Body:
+    def moved(load: Load) -> Load:
+        return Load(row, [load.args[axis]]) if load.array == array else load
+
+    return map_expressions(body, lambda expr: map_loads(expr, moved))
+
+
+def _is_scratch_in(loop: n.Loop, allocation: n.Allocate, facts: Facts) -> bool:
+    if allocation.array in own_effects(loop).reads:
+        return False
+    return _overwrites_first(loop.body, allocation, facts) or (
+        not is_innermost(loop)
+        and stores_before_reading(loop.body, allocation.array, facts.in_loop(loop))
+    )
 
 
 def _is_movable(allocation: n.Allocate, context: Context) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from docc.analysis.cost import trip_count
 from docc.passes.base import Context, with_body
-from docc.passes.loops import duplicate, is_innermost
+from docc.passes.loops import duplicate, is_innermost, reduced_arrays
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import effects
@@ -97,12 +97,8 @@ def scalarise_small_arrays(sdfg: StructuredSDFG, context: Context) -> Structured
     if not small:
         return sdfg
     map_expressions(sdfg.body, lambda expr: map_loads(expr, note))
-    reduced = {
-        r.target.array if isinstance(r.target, Load) else r.target
-        for node in walk(sdfg.body)
-        if isinstance(node, n.Map)
-        for r in node.reductions
-    }
+    maps = (node for node in walk(sdfg.body) if isinstance(node, n.Map))
+    reduced = {array for node in maps for array in reduced_arrays(node)}
     variables: dict[Load, Var] = {}
     starts: dict[n.Node, list[n.Node]] = {}
     for node in small:

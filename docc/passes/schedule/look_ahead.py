@@ -14,17 +14,18 @@ from docc.analysis.dependence import Dependences
 from docc.analysis.extents import in_bounds
 from docc.analysis.facts import Facts
 from docc.passes.base import Context, map_bodies_with_facts, with_body
-from docc.passes.loops import countable, without_scalars
+from docc.passes.loops import countable, replaced, without_scalars
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import effects, names_in
-from docc.sdfg.expr import ONE, ZERO, Const, Expr, Load, Var, const
+from docc.sdfg.expr import ONE, TRUE, ZERO, Const, Expr, Load, Var, const
 from docc.sdfg.names import Namer
 from docc.sdfg.traverse import updated
 from docc.sdfg.types import INT, Array
 
 #: Elements in a block, where they become the lanes of vectors and where each has its own row.
 _ADJACENT_BLOCK, _SCATTERED_BLOCK = 16, 4
+_SHARED_BLOCK = 256
 #: Stands for the place of an element in its block.
 _LANE = Var("any lane", INT)
 
@@ -58,6 +59,78 @@ def look_ahead(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
             yield changed
 
     return with_body(sdfg, visit(sdfg.body, context.facts))
+
+
+def look_ahead_on_threads(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
+    """Larger blocks around those, where the rectangle is a map that threads can share."""
+
+    def visit(body: n.Body, facts: Facts) -> Iterator[n.Node]:
+        for node in body:
+            if isinstance(node, n.Loop) and not isinstance(node, n.Map):
+                sums = (s for s in _sums(node, context) if _streams_a_matrix(node, s, facts))
+                if found := next(
+                    (s for s in sums if _may_start_early(node, s, facts, context)), None
+                ):
+                    yield _blocked_for_threads(countable(node), found, context)
+                    continue
+            yield node if isinstance(node, n.Map) else map_bodies_with_facts(node, facts, visit)
+
+    return with_body(sdfg, visit(sdfg.body, context.facts))
+
+
+def _streams_a_matrix(loop: n.Loop, found: _Sum, facts: Facts) -> bool:
+    """Whether it is one long solve, and not one of the many short ones in a factorisation."""
+    first = ops.substitute(found.moving, {loop.index: loop.start})
+    return (
+        facts.depths.keys().isdisjoint(trip_count(loop).variables)
+        and ops.less_equal(*found.over(loop, found.fixed, first)) is TRUE
+        and any(
+            sum(not s.variables.isdisjoint({loop.index, found.index}) for s in load.args) > 1
+            for load in found.value.loads
+        )
+    )
+
+
+def _blocked_for_threads(loop: n.Loop, found: _Sum, context: Context) -> n.Loop:
+    names, at, statement = context.names, found.statement.position, found.statement
+    context.did(loop, f"shares among threads what earlier blocks of {_SHARED_BLOCK} add")
+    block, lane = names.index("block"), names.variable("lane", INT, (0, _SHARED_BLOCK - 1))
+    first, type = loop.start + block * loop.step * _SHARED_BLOCK, statement.target.type
+    count = ops.minimum(trip_count(loop) - block * _SHARED_BLOCK, _SHARED_BLOCK)
+    split = ops.substitute(found.moving, {loop.index: first})
+    earlier, ahead = found.over(loop, found.fixed, split), names.array("ahead", type.strong, [0])
+    total, term = names.variable("total", type), names.variable("term", INT)
+    value = ops.substitute(found.value, {loop.index: first + lane * loop.step, found.index: term})
+    add, reduction = (
+        updated(statement, target=total, value=value),
+        n.Reduction(total, statement.combine),
+    )
+    one_sum = (
+        n.Assign(total, ops.identity_of(statement.combine, type), position=at),
+        n.Map(term, *earlier, (add,), reductions=(reduction,), position=found.node.position),
+        n.Assign(Load(ahead, [lane]), ops.cast(total, ahead.type), position=at),
+    )
+    taken = updated(
+        statement, value=ops.cast(Load(ahead, [(loop.index - first) * loop.step]), type)
+    )
+    start, stop = found.over(loop, split, found.moving)
+    rest = updated(
+        found.node,
+        index=found.index,
+        start=start,
+        stop=stop,
+        body=(updated(statement, value=found.value),),
+    )
+    body = replaced(
+        loop.body, found.node, (n.Branch(ops.less(*earlier), (taken,), position=at), rest)
+    )
+    steps = (
+        n.Allocate(ahead, (const(_SHARED_BLOCK),), position=at),
+        n.Map(lane, ZERO, count, one_sum, position=at),
+        updated(loop, start=first, stop=first + count * loop.step, body=body),
+    )
+    blocks = ops.ceil_divide(trip_count(loop), _SHARED_BLOCK)
+    return n.Loop(block, ZERO, blocks, steps, position=loop.position)
 
 
 def _sums(loop: n.Loop, context: Context) -> Iterator[_Sum]:
@@ -142,7 +215,7 @@ def _blocked(loop: n.Loop, found: _Sum, context: Context) -> n.Loop:
         n.Branch(looks_ahead, (taken,), position=at),
         n.Loop(term, ZERO, ops.minimum(rest[1] - rest[0], most), (add,), position=inner),
     )
-    body = tuple(x for node in loop.body for x in (replacement if node is found.node else [node]))
+    body = replaced(loop.body, found.node, replacement)
     later_of = ops.maximum if loop.step is ONE else ops.minimum
     steps = (
         n.Allocate(ahead, (const(size),), position=at),

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 from docc.analysis.cost import expression_cost, stride_penalty, trip_count
 from docc.passes.base import Context, with_body
-from docc.passes.loops import duplicate, rebuild_nest, without_scalars
+from docc.passes.loops import duplicate, rebuild_nest, replaced, without_scalars
 from docc.passes.schedule import hardware
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import effects, names_in, own_effects
 from docc.sdfg.expr import ZERO, Const, Expr, Load, Var, const, product
-from docc.sdfg.traverse import map_bodies, rewrite_nodes, updated, walk
+from docc.sdfg.traverse import map_bodies, updated, walk
 from docc.sdfg.types import FLOAT16, INT, Array
 
 #: Four rows of two vectors hide the latency of an addition, and fit sixteen registers.
@@ -106,7 +106,7 @@ def _tiled(found: _Contraction, context: Context) -> n.Map:
     # The target need not exist if the sum is empty.
     has_terms = ops.all_of(ops.less(fold.start, fold.stop) for fold in found.folds)
     replacement = n.Branch(has_terms, (added,), position=at)
-    body = rewrite_nodes(rows.body, lambda node: [replacement] if node is outermost else None)
+    body = replaced(rows.body, outermost, (replacement,))
     steps = (
         n.Assign(height, ops.minimum(rows.stop - first, _TILE_ROWS), position=at),
         n.Assign(width, ops.maximum(trip_count(columns), 0), position=at),

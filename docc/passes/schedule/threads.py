@@ -8,17 +8,19 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from docc.analysis.cost import trip_count, work
+from docc.analysis.accesses import accesses
+from docc.analysis.cost import stride_penalty, trip_count, work
 from docc.analysis.extents import writeable
 from docc.passes.base import Context, with_body
 from docc.passes.expand.to_maps import nest
 from docc.passes.loops import duplicate, is_innermost
 from docc.passes.schedule import hardware
+from docc.passes.schedule.lift_rows import MOST_PLANES
 from docc.passes.schedule.partials import Location, always, has_array_reduction, redirect
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import effects
-from docc.sdfg.expr import FALSE, ONE, ZERO, Const, Expr, Load, Var, const, product
+from docc.sdfg.expr import FALSE, ONE, ZERO, Expr, Load, Var, const, product
 from docc.sdfg.traverse import map_bodies, updated, walk
 from docc.sdfg.types import INT, Array
 
@@ -62,11 +64,23 @@ def _suits_threads(loop: n.Map, outer_indices: frozenset[Var], context: Context)
     if is_innermost(loop) and not outer_indices.isdisjoint(trips.variables):
         return False
     has_inner = any(isinstance(node, n.Map | n.MatMul) for node in walk(loop.body))
-    too_few = isinstance(trips, Const) and trips.value < _FEWEST_ITERATIONS and has_inner
+    most = MOST_PLANES if _interleaves(loop) else _FEWEST_ITERATIONS - 1
+    too_few = has_inner and trips.range[1] <= most
     copyable = all(
         r.target in context.extents for r in loop.reductions if isinstance(r.target, Array)
     )
     return copyable and not too_few and _worthwhile(loop) is not FALSE
+
+
+def _interleaves(loop: n.Map) -> bool:
+    """Whether neighbouring iterations store to the same cache lines all through their loops."""
+    return any(
+        access.writes
+        and access.ranges
+        and stride_penalty(loop.index, Load(access.array, access.subscripts)) == 1
+        for access in accesses(loop.body)
+        if access.subscripts and access.array.rank > 1
+    )
 
 
 def _is_uneven(loop: n.Map) -> bool:

@@ -10,9 +10,11 @@ from docc.passes.schedule import hardware
 from docc.passes.schedule.partials import Location, always, has_array_reduction, redirect
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
-from docc.sdfg.expr import ZERO, Const, Expr, Load, Var, const
-from docc.sdfg.traverse import rewrite_nodes, substitute, updated, walk
-from docc.sdfg.types import INT, TYPES, Array
+from docc.sdfg.effects import Name, effects
+from docc.sdfg.expr import ZERO, Const, Expr, Load, Op, Var, const, is_op
+from docc.sdfg.ranges import within
+from docc.sdfg.traverse import map_expressions, rewrite_nodes, substitute, updated, walk
+from docc.sdfg.types import FLOAT64, INT, TYPES, Array
 
 _BYTE = TYPES["uint8"]
 #: Four vectors hide the latency of an addition, and eight still fit the registers.
@@ -28,18 +30,37 @@ def vectorise(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
         if not all(isinstance(inner, allowed) for inner in walk(node.body)):
             return None
         context.did(node, "vectorised")
+        private = context.scopes.private.get(node, frozenset())
+        node = updated(node, body=_with_vector_conversions(node, context))
         if not node.reductions:
             return (updated(node, simd=True),)
         # The C++ compiler may reorder integer reductions itself.
         in_integers = all(reduction.target.type.kind in "iu" for reduction in node.reductions)
-        return None if in_integers else _Lanes(node, context).expand()
+        return (node,) if in_integers else _Accumulators(node, private, context).expand()
 
     return with_body(sdfg, rewrite_nodes(sdfg.body, rule))
 
 
-class _Lanes:
-    def __init__(self, loop: n.Map, context: Context) -> None:
-        self.loop, self.context, self.names, self.at = loop, context, context.names, loop.position
+def _with_vector_conversions(loop: n.Map, context: Context) -> n.Body:
+    """One conversion that has no vector instruction would keep the whole loop scalar."""
+    varying = {loop.index, *effects(loop).writes}
+
+    def rule(expr: Expr) -> Expr:
+        if not is_op(expr, "cast") or expr.type.kind != "f" or varying.isdisjoint(expr.variables):
+            return expr
+        [value] = expr.args
+        is_exact = within(context.facts.range_of(value), (-(2**53), 2**53))
+        if value.type.dtype != INT.dtype or not (expr.type.size == 8 or is_exact):
+            return expr
+        return ops.cast(Op("as_double_in_lanes", [value], FLOAT64), expr.type)
+
+    return map_expressions(loop.body, lambda expr: ops.transform(expr, rule))
+
+
+class _Accumulators:
+    def __init__(self, loop: n.Map, private: frozenset[Name], context: Context) -> None:
+        self.private = private
+        self.loop, self.names, self.at = loop, context.names, loop.position
         # Compilers do not vectorise accumulation in bool.
         types = {r: _BYTE if r.target.type.kind == "b" else r.target.type for r in loop.reductions}
         self.arrays = {r: self.names.array("lanes", type.strong, [0]) for r, type in types.items()}
@@ -77,7 +98,7 @@ class _Lanes:
         group = self.names.index("group")
 
         def step(lane: Var) -> n.Body:
-            body = duplicate(self.loop.body, self.context.scopes.private[self.loop], self.names)
+            body = duplicate(self.loop.body, self.private, self.names)
             body = redirect(
                 body, {r: always(Load(array, [lane])) for r, array in self.arrays.items()}
             )

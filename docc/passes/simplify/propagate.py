@@ -15,7 +15,11 @@ _LARGEST_PROPAGATED = 6
 
 
 def propagate(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
-    return with_body(sdfg, _Propagation(context).body(sdfg.body, context.facts))
+    return with_body(sdfg, propagated(sdfg.body, context.facts, context))
+
+
+def propagated(body: n.Body, facts: Facts, context: Context) -> n.Body:
+    return tuple(_Propagation(context).body(body, facts))
 
 
 @per_node

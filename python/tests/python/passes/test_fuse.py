@@ -1,7 +1,8 @@
 import numpy as np
+import pytest
 
 from docc.sdfg import nodes as n
-from support.agreement import raises_alike
+from support.agreement import define, raises_alike
 from support.inspection import Optimised
 
 BEFORE, AFTER = "py3.1.pre-fusion", "py3.2.post-fusion"
@@ -131,3 +132,59 @@ def test_a_scratch_row_that_keeps_old_values_does_not():
                 out[i] += row[a.shape[1] - 1 - j]
 
     assert not Optimised(f, rng.random((30, 50)), np.zeros(30)).fired("privatise_scratch")
+
+
+def test_scratch_that_a_recurrence_fills_is_private():
+    def f(a):
+        carried = np.empty(a.shape[1])
+        for i in range(len(a)):
+            carried[0] = a[i, 0]
+            for j in range(1, a.shape[1]):
+                carried[j] = a[i, j] + carried[j - 1] / 2
+            for j in range(a.shape[1] - 2, -1, -1):
+                a[i, j] = carried[j] - a[i, j + 1] / 2
+
+    result = Optimised(f, np.random.default_rng(0).random((19, 7)))
+    assert result.fired("privatise_scratch") and result.top_level(n.Map, "py4.norm")
+
+
+@pytest.mark.parametrize(
+    "stores",
+    [
+        "carried[1] = 1\n        for j in range(2, m): carried[j] = a[i, j] + carried[j - 2]",
+        "carried[0] = 1\n        for j in range(1, m - 1): carried[j] = a[i, j] + carried[j + 1]",
+        "for j in range(m - 1): carried[j] = a[i, j]",
+        "for j in range(m):\n            if a[i, j] > 0.5: carried[j] = a[i, j]",
+        "for j in range(m):\n            if a[i, j] > 0.9: break\n            carried[j] = a[i, j]",
+    ],
+)
+def test_scratch_that_may_be_read_before_it_is_stored_is_shared(stores):
+    f = define(f"""
+def f(a):
+    m = a.shape[1]
+    carried = np.zeros(m)
+    for i in range(len(a)):
+        {stores}
+        for j in range(m):
+            a[i, j] += carried[j]
+            carried[j] = a[i, j]
+""")
+    assert not Optimised(f, np.random.default_rng(0).random((9, 7))).fired("privatise_scratch")
+
+
+def two_sweeps(a, reset):
+    size = len(a)
+    carried = np.zeros((size, size))
+    for side, resets in ((a, True), (a.T, reset)):
+        if resets:
+            carried[:, 0] = 1.0
+        for j in range(1, size):
+            carried[:, j] = side[:, j] + carried[:, j - 1] / 2
+        for j in range(size - 2, -1, -1):
+            side[:, j] = (carried[:, j] - side[:, j + 1]) / 2
+
+
+def test_a_matrix_that_each_sweep_fills_anew_shrinks_to_rows():
+    grid = np.random.default_rng(0).random((19, 19))
+    assert Optimised(lambda a: two_sweeps(a, True), grid).fired("privatise_rows")
+    assert not Optimised(lambda a: two_sweeps(a, False), grid).fired("privatise_rows")

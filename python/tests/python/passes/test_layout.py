@@ -1,0 +1,86 @@
+"""The order of a nest's maps, and the forms that vectors need."""
+
+import numpy as np
+import pytest
+
+import docc
+from docc.sdfg import nodes as n
+from support.agreement import agrees_at_sizes
+from support.inspection import Optimised
+
+rng = np.random.default_rng(0)
+WEIGHTS = rng.random(9)
+
+
+def test_planes_are_worked_on_row_by_row():
+    def f(grid, density):
+        wanted = np.empty((9, *density.shape))
+        for plane, weight in enumerate(WEIGHTS):
+            wanted[plane] = weight * density
+        grid += (wanted - grid) / 2
+
+    result = Optimised(f, rng.random((9, 5, 6)), rng.random((5, 6)))
+    assert result.fired("lift_rows")
+    assert len(result.top_level(n.Map, "py5.post_sched")) == 1
+    assert all(array.rank < 3 for array in result.heap_arrays())
+
+
+def test_planes_that_hand_on_a_temporary_stay_outermost():
+    def f(grid):
+        for plane in range(9):
+            grid[:, :, plane] = np.roll(grid[:, :, plane], plane, axis=0)
+
+    result = Optimised(f, rng.random((5, 6, 9)))
+    [planes] = result.top_level(n.Map, "py5.post_sched")
+    assert not result.fired("lift_rows") and not planes.threads
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_a_modulus_meets_its_threshold_as_numpy_does(dtype):
+    def f(z, limit):
+        return abs(z) < limit, abs(-z) <= limit, abs(z.conj()) > limit, abs(z[::-1]) >= limit
+
+    info = np.finfo(dtype)
+    sizes = [0, info.smallest_subnormal, info.tiny, 1e-20, 1, 5, 1e20, info.max, np.inf, np.nan]
+    parts = np.array([*sizes, *np.nextafter(info.dtype.type([5, 5]), [0, 9], dtype=info.dtype)])
+    z = np.array([complex(p, q) for p in parts for q in (0, np.inf, np.nan)] + [3 - 4j], dtype)
+    limits = [info.dtype.type(limit) for limit in (*parts, -1, -np.inf)]
+    assert Optimised(f, z, limits[0]).fired("square_thresholds")
+    agrees_at_sizes(
+        f, [(values, limit) for limit in limits for values in (z, z.imag + z.real * 1j)]
+    )
+
+
+def test_the_greatest_modulus_ties_with_itself():
+    @docc.program
+    def f(z):
+        greatest = abs(z).max()
+        return (abs(z + 0) >= greatest).sum(), (abs(z + 0) > greatest).sum()
+
+    for z in rng.random((200, 37)) + 1j * rng.random((200, 37)):
+        assert f(z) == (1, 0)
+
+
+def test_a_threshold_for_each_element_keeps_the_root():
+    def f(z, limits):
+        return abs(z) < limits
+
+    assert not Optimised(f, rng.random(9) * 1j, rng.random(9)).fired("square_thresholds")
+
+
+def test_integers_are_converted_exactly_in_vectors():
+    @docc.program
+    def f(k):
+        return k.astype(np.float64), k.astype(np.float32)
+
+    edges = [
+        sign * (2**bits + step)
+        for bits in (0, 31, 32, 53, 62)
+        for step in range(-2, 4)
+        for sign in (1, -1)
+    ]
+    k = np.array(
+        [*edges, -(2**63), 2**63 - 1, 2**60 + 2**36 + 1, *rng.integers(-(2**63), 2**63, 99)]
+    )
+    for found, wanted in zip(f(k), f.py_func(k), strict=True):
+        assert found.tobytes() == wanted.tobytes()
