@@ -191,6 +191,10 @@ class Builder:
     def proves(self, condition: Expr) -> bool:
         return self.facts.proves(self.precondition.canonical(condition))
 
+    def on_entry(self, value: Expr) -> Expr | None:
+        value = self.simplify(value)
+        return value if self.precondition.known_on_entry(value) else None
+
     def learn(self, condition: Expr) -> None:
         if condition is not TRUE:
             self.scope = Scope(self.scope, condition)
@@ -427,7 +431,7 @@ class Builder:
         type = ItemType()  # Each item type that is found only later costs another attempt.
         with suppress(growing.UnsuitableItemError):
             for item in (*lists[0].items, *added) if len(lists) == 1 else ():
-                type = growing.joined(type, growing.type_of(item))
+                type = growing.joined(type, growing.type_of(item, self.on_entry))
         self.decisions.update(dict.fromkeys(new, type))
         raise Restart
 

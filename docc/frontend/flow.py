@@ -316,18 +316,21 @@ class Flow(Builder):
         if variant is None:
             return action(*values)
 
+        arrays = [one for one in variant.alternatives.values() if isinstance(one, NdArray)]
+        rank = max((array.rank for array in arrays), default=0)
+
         def case(tag: int, alternative: Value) -> Action:
             def run() -> Value:
-                outer, self.supposes_none = (
-                    self.supposes_none,
-                    self.supposes_none or alternative is None,
-                )
+                outer = self.supposes_none, self.speculates
+                self.supposes_none |= alternative is None
+                # An empty list or a squeezed axis: ordinary arguments need not suit this case.
+                self.speculates &= not isinstance(alternative, NdArray) or alternative.rank == rank
                 try:
                     with self.within(tag):
                         chosen = _replaced(tuple(values), variant, alternative)
                         return self.for_each_kind(chosen, action)
                 finally:
-                    self.supposes_none = outer
+                    self.supposes_none, self.speculates = outer
 
             return run
 

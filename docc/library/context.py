@@ -52,6 +52,9 @@ class Context(Protocol):
     def assume(self, condition: Expr) -> bool:
         """Whether a likely condition may be relied on: it is proved, or joins the precondition."""
 
+    def on_entry(self, value: Expr) -> Expr | None:
+        """The value in terms of the arguments alone, where it is known in those."""
+
     def learn(self, condition: Expr) -> None:
         """Record a condition that holds from here on, by construction."""
 

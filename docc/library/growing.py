@@ -5,7 +5,7 @@ and `docc.frontend.listed_arrays` refuses the programs that could tell. The vari
 are assigned again and again, so every operation first copies what it needs from them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -106,9 +106,10 @@ def can_copy(item: Value) -> bool:
     return isinstance(item, NdArray) or (_is_made_of_numbers(item) and not can_hold(item))
 
 
-def type_of(item: Value) -> ItemType:
+def type_of(item: Value, on_entry: Callable[[Expr], Expr | None] = lambda _: None) -> ItemType:
     if isinstance(item, NdArray):
-        return ItemType((INT,) * (1 + item.rank), np.ndarray, item.type)
+        extents = tuple(map(on_entry, item.shape))
+        return ItemType((INT,) * (1 + item.rank), np.ndarray, item.type, extents)
     if not (can_hold(item) or can_copy(item)):
         raise UnsuitableItemError(describe(item))
     return ItemType(tuple(leaf.type for leaf in _leaves(item)), _form_of(item))
@@ -117,11 +118,27 @@ def type_of(item: Value) -> ItemType:
 def joined(one: ItemType, other: ItemType) -> ItemType:
     if not one.columns or not other.columns:
         return one if one.columns else other
-    if np.ndarray is one.form is other.form and one != other:
-        raise UnsuitableItemError("arrays of different dtypes or ranks")
+    if np.ndarray is one.form is other.form:
+        if (one.columns, one.element) != (other.columns, other.element):
+            raise UnsuitableItemError("arrays of different dtypes or ranks")
+        pairs = zip(one.extents, other.extents, strict=True)
+        return one._replace(
+            extents=tuple(ours if ours is theirs else None for ours, theirs in pairs)
+        )
     if (one.form, len(one.columns)) != (other.form, len(other.columns)):
         raise UnsuitableItemError("items of different lengths or kinds")
     return one._replace(columns=tuple(map(promote, one.columns, other.columns)))
+
+
+def _admit(b: Context, target: GrowingList, item: Value) -> None:
+    type, known = type_of(item, b.on_entry), target.item_type.extents
+    if len(known) == len(type.extents) > 0:  # One extent may have several spellings.
+        extents = [
+            old if old is not None and b.proves(ops.equal(old, actual)) else new
+            for old, new, actual in zip(known, type.extents, item.shape, strict=True)
+        ]
+        type = type._replace(extents=tuple(extents))
+    b.widen([target], type)
 
 
 def declare(names: Namer, hint: str, type: ItemType, origins: frozenset[object]) -> GrowingList:
@@ -196,7 +213,8 @@ def _window(elements: GrowingList, start: Expr, shape: Shape) -> NdArray:
 
 def _stored_array(b: Context, target: GrowingList, position: Expr) -> NdArray:
     assert target.elements
-    start, *shape = (_read_size(b, column, position) for column in target.columns)
+    places = zip(target.columns, (None, *target.item_type.extents), strict=True)
+    start, *shape = (_read_size(b, c, position) if n is None else n for c, n in places)
     return _window(target.elements, start, tuple(shape))
 
 
@@ -232,7 +250,7 @@ def load(b: Context, target: GrowingList, position: Expr) -> Value:
 
 def store(b: Context, target: GrowingList, position: Expr, item: Value) -> None:
     """Replace an item. An array takes the room of the old one if it fits."""
-    b.widen([target], type_of(item))
+    _admit(b, target, item)
     start = None
     if elements := target.elements:
         old, size = _stored_array(b, target, position), product(item.shape)
@@ -244,7 +262,7 @@ def store(b: Context, target: GrowingList, position: Expr, item: Value) -> None:
 def _store(
     b: Context, target: GrowingList, position: Expr, item: Value, start: Expr | None = None
 ) -> None:
-    b.widen([target], type_of(item))
+    _admit(b, target, item)
     if target.elements:
         if start is None:
             start = _reserve(b, target.elements, product(item.shape))
@@ -258,7 +276,7 @@ def _store(
 
 
 def append(b: Context, target: GrowingList, item: Value) -> None:
-    b.widen([target], type_of(item))
+    _admit(b, target, item)
     count = length(b, target)
     full = ops.equal(count, _copy_of(b, target.capacity))
     b.branch(full, lambda: _move_to_new_buffers(b, target, 2 * count, count), lambda: None)
@@ -266,8 +284,8 @@ def append(b: Context, target: GrowingList, item: Value) -> None:
     set_length(b, target, count + 1)
 
 
-def _stack_arrays(items: Value, dtype: Value, rank: Value) -> Value:
-    shape = items[0].shape if items else (0,) * rank
+def _stack_arrays(items: Value, dtype: Value, shape_if_empty: Value) -> Value:
+    shape = items[0].shape if items else shape_if_empty
     result = np.empty((len(items), *shape), dtype)
     for position, item in enumerate(items):
         if item.shape != shape:
@@ -283,7 +301,8 @@ def to_array(b: Context, source: GrowingList) -> NdArray:
     if not columns:
         return arrays.allocate(b, (ZERO,), FLOAT64)
     if element := source.item_type.element:
-        stacked: NdArray = b.call(_stack_arrays, source, element.dtype, len(columns) - 1)
+        known = tuple(ZERO if n is None else n for n in source.item_type.extents)
+        stacked: NdArray = b.call(_stack_arrays, source, element.dtype, known)
         return stacked
     if not source.item_type.form:
         return arrays.copy(b, columns[0])

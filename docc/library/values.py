@@ -142,6 +142,8 @@ class ItemType(NamedTuple):
     form: Any = None
     #: For arrays, their dtype. The columns are where the elements start, and the extents.
     element: ScalarType | None = None
+    #: For arrays, the extents that all have and that are known on entry; None for the others.
+    extents: tuple[Expr | None, ...] = ()
 
 
 @dataclass(eq=False)

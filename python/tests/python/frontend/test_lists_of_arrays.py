@@ -133,3 +133,26 @@ def row_changed_through_the_list(x, n):
 def test_refusals(function):
     with pytest.raises(docc.CompileError, match="list"):
         docc.program(function)(M.copy(), 4)
+
+
+def test_the_extents_that_all_items_have_stay_known():
+    def f(points, count):
+        centres, tails = [points[0]], []
+        for i in range(count):
+            centres.append(centres[-1] + points[i])
+            tails.append(points[i:])
+        return np.array(centres), tails[-1] + 1
+
+    program = agrees(f, np.arange(12.0).reshape(4, 3), 3)
+    sdfg = program.to_sdfg(np.ones((4, 3)), 3)
+    stacked, tail = (view.axes for view in sdfg.body[-1].value.items)
+    assert stacked[1].extent is tail[1].extent is sdfg.parameters[0].shape[1]
+
+
+def test_nothing_is_assumed_for_the_vector_that_no_rows_make(capsys):
+    def f(points, labels):
+        centres = np.array([points[labels == j].mean(axis=0) for j in range(labels.max() + 1)])
+        return points - centres[labels]
+
+    docc.program(f).explain(np.ones((4, 3)), np.array([0, 1, 1, 0]))
+    assert "checked version" not in capsys.readouterr().out
