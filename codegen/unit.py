@@ -9,7 +9,7 @@ import jinja2
 
 from docc.analysis.aliasing import Aliasing, escaping_in, is_dense
 from docc.analysis.scopes import Scopes, definition_counts
-from docc.codegen import boundary, polls, probes, procedures
+from docc.codegen import boundary, effort, polls, probes, procedures
 from docc.codegen.expressions import Expressions
 from docc.codegen.layout import Layouts
 from docc.codegen.spelling import Identifiers, comment, string_literal, type_name
@@ -185,13 +185,16 @@ class Unit:
             statements.line("docc::Recursion docc_recursion{{host}};")
             statements.line(f"const docc::Depth {procedures.DEPTH}{{&docc_recursion}};")
         statements.body(self.sdfg.body)
-        return self._function(
+        function = self._function(
             "body",
             self.sdfg.body,
             {*self.sdfg.symbols, *self.sdfg.arrays},
             ["docc_value* results"],
             statements,
         )
+        if effort.only_starts_maps(self.sdfg.body):
+            return replace(function, qualifiers=f"DOCC_LIGHTLY_OPTIMISED {function.qualifiers}")
+        return function
 
     def procedure_function(self) -> Function:
         statements = Statements(self)

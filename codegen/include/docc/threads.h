@@ -1,4 +1,5 @@
-// Sharing the iterations of a map among the threads of an OpenMP region.
+// Sharing the iterations of a map among the threads of an OpenMP region. What runs once for each
+// region is kept out of line, as a copy for each map only costs compile time.
 #pragma once
 #include <asm/unistd.h>
 
@@ -11,6 +12,13 @@ int omp_get_max_threads() noexcept;
 long syscall(long, ...) noexcept;
 }
 
+// For a function that only starts maps. Before version 12, g++ would drop its other flags too.
+#if defined(__OPTIMIZE__) && !defined(__clang__) && __GNUC__ >= 12
+#define DOCC_LIGHTLY_OPTIMISED __attribute__((optimize("O1")))
+#else
+#define DOCC_LIGHTLY_OPTIMISED
+#endif
+
 namespace docc {
 
 namespace threads {
@@ -21,7 +29,7 @@ DOCC_INLINE int64_t share_of(int64_t count) { return (count - 1) / omp_get_max_t
 struct Share {
   int64_t begin, end;
 
-  DOCC_INLINE Share(int64_t start, int64_t stop) {
+  __attribute__((noinline)) Share(int64_t start, int64_t stop) {
     const int64_t threads = omp_get_num_threads(), thread = omp_get_thread_num();
     const int64_t count = stop > start ? stop - start : 0, each = count / threads, extra = count % threads;
     begin = start + each * thread + (thread < extra ? thread : extra);
@@ -34,7 +42,7 @@ class Queue {
   int64_t next, stop, part;
 
  public:
-  Queue(int64_t start, int64_t stop) : next(start), stop(stop), part((stop - start) / (32 * omp_get_max_threads()) + 1) {}
+  __attribute__((noinline)) Queue(int64_t start, int64_t stop) : next(start), stop(stop), part((stop - start) / (32 * omp_get_max_threads()) + 1) {}
 
   DOCC_INLINE bool take(int64_t& begin, int64_t& end) {
     begin = __atomic_fetch_add(&next, part, __ATOMIC_RELAXED);
@@ -60,7 +68,7 @@ class Failure {
     }
   }
 
-  void raise_if_any() const {
+  __attribute__((noinline)) void raise_if_any() const {
     if (interrupted) throw Raised{DOCC_HOST_RAISED};
     if (too_large) throw ArrayTooLarge();
     if (out_of_memory) throw OutOfMemory();
@@ -76,11 +84,11 @@ struct Team {
   // Twice the number of other threads that are done, plus one while the caller sleeps.
   int32_t state = 0;
 
-  DOCC_INLINE void finish() { if (may_lag) meet(); }
-  DOCC_INLINE void raise_if_interrupted() const { if (interrupted) throw Raised{DOCC_HOST_RAISED}; }
+  __attribute__((noinline)) void finish() noexcept { if (may_lag) meet(); }
+  __attribute__((noinline)) void raise_if_interrupted() const { if (interrupted) throw Raised{DOCC_HOST_RAISED}; }
 
  private:
-  __attribute__((noinline)) void meet() noexcept {
+  void meet() noexcept {
     constexpr int futex_wait = 128, futex_wake = 129, spins = 1000;
     const int32_t done = 2 * (omp_get_num_threads() - 1);
     if (omp_get_thread_num()) {
