@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from docc.codegen.unit import Unit
 
 _COMPOUND = {"add": "+", "multiply": "*", "bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"}
+_OPENMP = _COMPOUND | {"minimum": "min", "maximum": "max"}
 _MAX_ERROR_VALUES = 48
 
 
@@ -276,9 +277,19 @@ class Statements:
         before, advance = ("<", "++") if node.step is ONE else (">", "--")
         with polls.strips(self, node, start, stop) as (begin, end):
             if isinstance(node, n.Map) and node.simd:
-                self.line("#pragma omp simd")
+                self.simd_pragma(node)
             head = f"for (int64_t {index} = {begin}; {index} {before} {end}; {advance}{index})"
             self.repeat(head, node, frozenset() if polls.has_strips(node) else ending)
+
+    def simd_pragma(self, node: n.Map) -> None:
+        """It is left out where OpenMP could not be told of a reduction."""
+        clauses = [
+            f" reduction({_OPENMP[r.combine]}: {self.names.of(r.target)})"
+            for r in node.reductions
+            if isinstance(r.target, Var) and r.target.type.is_integer and r.combine in _OPENMP
+        ]
+        if len(clauses) == len(node.reductions):
+            self.line(f"#pragma omp simd{''.join(clauses)}")
 
     def repeat(self, head: str, loop: n.Loop | n.While, ending: frozenset[str]) -> None:
         outer = self.breaks, self.continues

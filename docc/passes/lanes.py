@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterator
 
 from docc.analysis.settling import settling_flag
 from docc.errors import Position
+from docc.passes.simplify.share import always_evaluated
 from docc.sdfg import nodes as n
 from docc.sdfg import ops
-from docc.sdfg.effects import Name, body_effects
+from docc.sdfg.effects import Name, body_effects, effects, inputs, names_in, outputs
 from docc.sdfg.expr import ZERO, Expr, Load, Var, const
 from docc.sdfg.names import Namer
 from docc.sdfg.traverse import (
@@ -18,8 +19,15 @@ from docc.sdfg.traverse import (
     rewrite_nodes,
     substitute,
     updated,
+    walk,
 )
 from docc.sdfg.types import INT, INT64
+
+_MOST_IN_REGISTERS = 16
+
+
+def _chooses_a_load(value: Expr) -> bool:
+    return not always_evaluated(value).issuperset(value.loads)
 
 
 def _runs(body: n.Body) -> Iterator[n.Body | n.Loop]:
@@ -47,6 +55,7 @@ class Lanes:
         at: Position,
     ) -> None:
         self.index, self.body, self.size, self.names, self.at = index, body, size, names, at
+        self.private = private
         #: Each iteration's own arrays, with an axis for the lanes.
         self.scratch = {a: updated(a, order=(*a.order, a.rank)) for a in body_effects(body).rebinds}
         runs = Counter(name for run in _all_runs(body) for name in body_effects(run).mentions)
@@ -57,11 +66,15 @@ class Lanes:
 
     def code(self, first: Expr, width: Expr) -> Iterator[n.Node]:
         size = const(self.size)
+        has_spare_lanes = width is not size and any(
+            map(self.may_run_spare_lanes, _all_runs(self.body))
+        )
         allocations = [node for node in self.body if isinstance(node, n.Allocate)]
         for array in self.arrays.values():
-            yield n.Allocate(array, (size,), position=self.at)
+            yield n.Allocate(array, (size,), has_spare_lanes, position=self.at)
         for node in allocations:
-            yield updated(node, array=self.scratch[node.array], shape=(*node.shape, size))
+            wider = updated(node, array=self.scratch[node.array], shape=(*node.shape, size))
+            yield updated(wider, zeroed=node.zeroed or has_spare_lanes)
         yield from self.sunk(tuple(x for x in self.body if x not in allocations), first, width)
 
     def lane(self) -> Var:
@@ -72,14 +85,44 @@ class Lanes:
             if not isinstance(run, n.Loop):
                 lane = self.lane()
                 moved = self.expanded(substitute(run, {self.index: first + lane}), lane)
-                yield n.Map(lane, ZERO, width, moved, position=run[0].position)
+                count = const(self.size) if self.may_run_spare_lanes(run) else width
+                sums = self.shared_sums(run)
+                yield n.Map(lane, ZERO, count, moved, reductions=sums, position=run[0].position)
             elif (flag := settling_flag(run, self.arrays)) is not None:
                 yield self.until_settled(run, flag, first, width)
             else:
                 inner = map_bodies(run, lambda inside: self.sunk(inside, first, width))
-                if isinstance(inner, n.Map):
-                    inner = updated(inner, reductions=tuple(map(self.widened, inner.reductions)))
-                yield inner
+                yield self.around_lanes(run, inner) if isinstance(run, n.Map) else inner
+
+    def shared_sums(self, run: n.Body) -> tuple[n.Reduction, ...]:
+        """What all the lanes accumulate into."""
+        stores = (node for node in walk(run) if isinstance(node, n.Assign) and node.combine)
+        shared = (x for x in stores if isinstance(x.target, Var) and x.target not in self.private)
+        return tuple(dict.fromkeys(n.Reduction(node.target, node.combine) for node in shared))
+
+    def may_run_spare_lanes(self, run: n.Body) -> bool:
+        """A fixed number of lanes stays in registers. Spare ones may only work on their own."""
+        done, own = body_effects(run), {*self.private, *self.scratch}
+        loads = (
+            load
+            for node in walk(run)
+            for part in (*inputs(node), *outputs(node))
+            if isinstance(part, Expr)
+            for load in part.loads
+        )
+        return (
+            self.size <= _MOST_IN_REGISTERS
+            and done.writes <= own
+            and self.index not in done.reads
+            and all(own.isdisjoint(names_in(place)) for load in loads for place in load.args)
+            and all(isinstance(node, n.Assign) and not _chooses_a_load(node.value) for node in run)
+        )
+
+    def around_lanes(self, loop: n.Map, sunk: n.Loop) -> n.Loop:
+        """A scalar that each iteration had to itself may now be an array that all of them share."""
+        if (effects(loop).writes & self.arrays.keys()) - {r.target for r in loop.reductions}:
+            return n.Loop(loop.index, loop.start, loop.stop, sunk.body, position=loop.position)
+        return updated(sunk, reductions=tuple(map(self.widened, loop.reductions)))
 
     def until_settled(self, loop: n.Loop, flag: Var, first: Expr, width: Expr) -> n.Node:
         """The loop, which ends once a step has changed nothing in any lane."""
@@ -89,7 +132,7 @@ class Lanes:
         [step] = self.sunk((*loop.body, noted), first, width)
         steps = (
             n.Assign(active, ops.number(0, INT64), position=at),
-            updated(step, reductions=(n.Reduction(active, "bitwise_or"),)),
+            step,
             n.Branch(ops.negate(ops.truth(active)), (n.Exit(label, position=at),), position=at),
         )
         return n.Block(label, (updated(loop, body=steps),), position=at)
@@ -97,7 +140,7 @@ class Lanes:
     def widened(self, reduction: n.Reduction) -> n.Reduction:
         target = reduction.target
         if isinstance(target, Var):
-            return n.Reduction(self.arrays[target], reduction.combine)
+            return n.Reduction(self.arrays.get(target, target), reduction.combine)
         array = target.array if isinstance(target, Load) else target
         return n.Reduction(self.scratch.get(array, array), reduction.combine)
 

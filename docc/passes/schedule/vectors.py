@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from docc.analysis.accesses import accesses
-from docc.analysis.cost import trip_count
+from docc.analysis.cost import trip_count, work
 from docc.passes.base import Context, with_body
 from docc.passes.loops import duplicate, is_innermost
 from docc.passes.schedule import hardware
@@ -11,11 +11,14 @@ from docc.passes.schedule.partials import Location, always, has_array_reduction,
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import Name, effects
-from docc.sdfg.expr import ZERO, Const, Expr, Load, Op, Var, const, is_op
+from docc.sdfg.expr import ONE, ZERO, Const, Expr, Load, Op, Var, const, is_op
 from docc.sdfg.ranges import within
 from docc.sdfg.traverse import map_expressions, rewrite_nodes, substitute, updated, walk
 from docc.sdfg.types import FLOAT64, INT, TYPES, Array
 
+#: The work of setting the lanes up, and of adding up across them.
+_FOLDING_COST = 72
+_LARGE_BODY = 32
 _BYTE = TYPES["uint8"]
 #: Four vectors hide the latency of an addition, and eight still fit the registers.
 _VECTORS_PER_REDUCTION = {1: 4, 2: 4, 3: 2, 4: 2}
@@ -34,11 +37,17 @@ def vectorise(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
         node = updated(node, body=_with_vector_conversions(node, context))
         if not node.reductions:
             return (updated(node, simd=True),)
-        # The C++ compiler may reorder integer reductions itself.
-        in_integers = all(reduction.target.type.kind in "iu" for reduction in node.reductions)
-        return (node,) if in_integers else _Accumulators(node, private, context).expand()
+        if any(reduction.target.type.kind not in "iu" for reduction in node.reductions):
+            return _Accumulators(node, private, context).expand()
+        # The C++ compiler may reorder integer reductions itself, but gives up on a large body.
+        in_scalars = all(isinstance(reduction.target, Var) for reduction in node.reductions)
+        return (updated(node, simd=in_scalars and _iteration_cost(node) >= _LARGE_BODY),)
 
     return with_body(sdfg, rewrite_nodes(sdfg.body, rule))
+
+
+def _iteration_cost(loop: n.Map) -> int:
+    return int(sum(map(work, loop.body), ONE + 0).range[0])
 
 
 def _with_vector_conversions(loop: n.Map, context: Context) -> n.Body:
@@ -113,6 +122,8 @@ class _Accumulators:
             return None
         count = self.names.index("count")
         in_wide, in_narrow = ops.floor_divide(count, wide), ops.floor_divide(count, narrow)
+        is_long = ops.less_equal(max(narrow, _FOLDING_COST // _iteration_cost(loop)), count)
+        done = ops.select(is_long, in_narrow * narrow, ZERO)
         leftover = self.groups(
             loop.start + in_wide * wide, in_narrow - in_wide * (wide // narrow), narrow
         )
@@ -135,6 +146,6 @@ class _Accumulators:
         )
         return (
             n.Assign(count, ops.maximum(trips, 0), position=at),
-            n.Branch(ops.less_equal(narrow, count), vectors, position=at),
-            n.Loop(loop.index, loop.start + in_narrow * narrow, loop.stop, loop.body, position=at),
+            n.Branch(is_long, vectors, position=at),
+            n.Loop(loop.index, loop.start + done, loop.stop, loop.body, position=at),
         )

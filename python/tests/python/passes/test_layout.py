@@ -1,11 +1,13 @@
 """The order of a nest's maps, and the forms that vectors need."""
 
+import math
+
 import numpy as np
 import pytest
 
 import docc
 from docc.sdfg import nodes as n
-from support.agreement import agrees_at_sizes
+from support.agreement import agrees_at_sizes, raises_alike
 from support.inspection import Optimised
 
 rng = np.random.default_rng(0)
@@ -84,3 +86,51 @@ def test_integers_are_converted_exactly_in_vectors():
     )
     for found, wanted in zip(f(k), f.py_func(k), strict=True):
         assert found.tobytes() == wanted.tobytes()
+
+
+def nearest(points, centres):
+    distances = ((points[:, None] - centres) ** 2).sum(axis=2)
+    return distances.argmin(axis=1), distances.min(axis=1).sum()
+
+
+def test_short_rows_are_copied_side_by_side_for_their_distances():
+    result = Optimised(nearest, rng.random((40, 5)), rng.random((7, 5)))
+    assert any(array.name.startswith("row") for array in result.heap_arrays())
+    shapes = [(count, 6, size) for count in (2, 31, 32, 33, 5003) for size in (0, 5)] + [
+        (40, 2100, 4)
+    ]
+    agrees_at_sizes(nearest, [(rng.random((m, d)), rng.random((k, d))) for m, k, d in shapes])
+
+
+def test_a_row_that_changes_is_not_copied():
+    def f(points, centres):
+        for i in range(len(points)):
+            for c in range(len(centres)):
+                points[i, 0] = np.abs(points[i] - centres[c]).sum()
+
+    result = Optimised(f, rng.random((40, 5)), rng.random((7, 5)))
+    assert not any(array.name.startswith("row") for array in result.heap_arrays())
+
+
+def test_a_map_with_reductions_is_sunk_and_sums_alike_on_any_threads():
+    def f(starts, steps):
+        total, escaped = 0.0, 0
+        for i in range(len(starts)):
+            x = starts[i]
+            for _ in range(steps):
+                x = math.exp(-x)
+                escaped += x > 0.6
+            total += x
+        return total, escaped
+
+    starts = rng.random(30011)
+    assert Optimised(f, starts[:300], 5).fired("sink_maps")
+    program, before, results = docc.program(f), docc.get_num_threads(), set()
+    try:
+        for count in (1, 2, 3):
+            docc.set_num_threads(count)
+            results.add(program(starts, 9))
+    finally:
+        docc.set_num_threads(before)
+    assert len(results) == 1
+    raises_alike(OverflowError, f, np.append(starts[:300], -1e3), 5)
