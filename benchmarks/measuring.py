@@ -62,7 +62,7 @@ def measure(name: str, system_name: str, setting: Setting) -> Measurement:
     inputs = kernel.problem(setting.size).arguments
     arguments = [system.place(x.copy() if isinstance(x, np.ndarray) else x) for x in inputs]
 
-    found, first_seconds, growth = _observed_call(function, arguments)
+    found, first_seconds, growth = observed_call(function, arguments)
     if found.error:
         refused = isinstance(found.error, system.refusals())
         return Measurement("refused" if refused else "failed", _summary(found.error))
@@ -83,9 +83,9 @@ def measure(name: str, system_name: str, setting: Setting) -> Measurement:
             system.restore(argument, original)
         if len(times) == (0 if system.compiles else 1):
             # The second call, as the first holds the compiler's memory and that of thread pools.
-            seconds, growth = _observed_call(function, arguments)[1:]
+            seconds, growth = observed_call(function, arguments)[1:]
         else:
-            seconds = _timed_call(function, arguments)[1]
+            seconds = timed_call(function, arguments)[1]
         times.append(seconds)
 
     return Measurement(
@@ -133,19 +133,19 @@ def _arrays(values: Sequence[Any]) -> list[np.ndarray[Any, Any]]:
     return [value for value in values if isinstance(value, np.ndarray)]
 
 
-def _timed_call(function: Function, arguments: Sequence[Any]) -> tuple[Any, float]:
+def timed_call(function: Function, arguments: Sequence[Any]) -> tuple[Any, float]:
     start = time.perf_counter()
     result = function(*arguments)
     return result, time.perf_counter() - start
 
 
-def _observed_call(
+def observed_call(
     function: Function, arguments: Sequence[Any]
 ) -> tuple[Outcome, float, int | None]:
     """What a call did, its time, and how far it raised the resident memory."""
     before = _reset_peak_memory()
     try:
-        result, seconds = _timed_call(function, arguments)
+        result, seconds = timed_call(function, arguments)
     except Exception as error:
         return Outcome(None, error, arguments), 0.0, None
     growth = None if before is None else max(_peak_memory() - before, 0)
