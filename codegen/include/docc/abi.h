@@ -78,7 +78,7 @@ typedef struct docc_host {
   /* Returns zero on success. The kind and dtype of each result are set beforehand. */
   int (*call)(const struct docc_host* host, const char* function, int argument_count,
               docc_value* arguments, int result_count, docc_value* results);
-  /* Gives a CBLAS routine with 64-bit integers, such as "dgemm", or null. */
+  /* Gives a CBLAS routine with 64-bit integers, such as "dgemm", or LAPACK's "dpotrf"; or null. */
   void* (*find_blas)(const char* name);
   /* Bracket calls of BLAS from our own threads, during which it must start none. */
   void (*claim_cores)(void);

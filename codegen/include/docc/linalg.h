@@ -163,10 +163,39 @@ __attribute__((noinline)) inline bool slogdet(const Exchange& call) {
   return signs.deliver() && logarithms.deliver();
 }
 
+// NumPy transposes a matrix for LAPACK, and the factor back, which takes about as long as factoring it.
+// Our lower triangle is Fortran's upper one as it lies.
+inline bool large_cholesky(const Exchange& call) {
+  const docc_value& matrix = *call.given;
+  const docc_host* const host = call.site.host;
+  const int64_t n = matrix.shape[0];
+  if (matrix.rank != 2 || matrix.dtype != DOCC_FLOAT64 || n <= largest || n != matrix.shape[1]) return false;
+  using Potrf = void (*)(const char*, const int64_t*, double*, const int64_t*, int64_t*, size_t);
+  const auto potrf = host && host->find_blas ? (Potrf)host->find_blas("dpotrf") : nullptr;
+  if (!potrf) return false;
+  const auto at = [&](int64_t i, int64_t j) { return read<double>((const char*)matrix.as.data + i * matrix.strides[0] + j * matrix.strides[1]); };
+  Pool pool;
+  Buffer buffer;
+  double* const factor = pool.empty<double>(buffer, n, n);
+  bool moderate = true;
+  for (int64_t i = 0; i < n; ++i) {
+    for (int64_t j = 0; j <= i; ++j) moderate &= absolute(factor[i * n + j] = at(i, j)) < huge;
+    __builtin_memset(factor + i * n + i + 1, 0, (n - i - 1) * sizeof(double));
+  }
+  int64_t failed = !moderate;
+  if (moderate) potrf("U", &n, factor, &n, &failed, 1);
+  for (int64_t i = 0; i < n && !failed; ++i) failed = !(factor[i * n + i] * factor[i * n + i] > tiny + least_pivot * at(i, i));
+  if (failed) return false;
+  Pool::detach(buffer.block);
+  call.received->as.data = factor, call.received->block = buffer.block;
+  buffer.block = nullptr;
+  return true;
+}
+
 // The lower factor, from the lower triangle.
 __attribute__((noinline)) inline bool cholesky(const Exchange& call) {
   const int64_t count = matrices(*call.given);
-  if (!count) return false;
+  if (!count) return large_cholesky(call);
   Result result(*call.received, int64_t(call.count()));
   Square l;
   for (int64_t number = 0, place = 0; number < count; ++number) {

@@ -36,6 +36,28 @@ void multiply_by_loops(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& 
   }
 }
 
+// Each element is summed in a register. `terms` is the inner extent, or zero for any.
+template <int terms, class T>
+DOCC_INLINE void multiply_by_sums(const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b, T scale, bool accumulate) {
+  const bool scaled = scale != from_real(c.data, 1);
+  for (int64_t i = 0; i < c.rows; ++i) {
+    for (int64_t j = 0; j < c.columns; ++j) {
+      asm("");  // Vectors would only add a prologue to so few iterations.
+      T sum = from_real(c.data, 0);
+      for (int64_t k = 0; k < (terms ? terms : a.columns); ++k) sum = sum + a.at(i, k) * b.at(k, j);
+      c.at(i, j) = (scaled && a.columns ? scale * sum : sum) + (accumulate ? c.at(i, j) : from_real(c.data, 0));
+    }
+  }
+}
+
+template <class T>
+void tiny_matmul(const Matrix<T> c, const Matrix<T> a, const Matrix<T> b, T scale, bool accumulate) {
+  if (a.columns == 2) multiply_by_sums<2>(c, a, b, scale, accumulate);
+  else if (a.columns == 3) multiply_by_sums<3>(c, a, b, scale, accumulate);
+  else if (a.columns == 4) multiply_by_sums<4>(c, a, b, scale, accumulate);
+  else multiply_by_sums<0>(c, a, b, scale, accumulate);
+}
+
 template <class T>
 void multiply_by_blas(void* routine, const Matrix<T>& c, const Matrix<T>& a, const Matrix<T>& b, T scale, bool accumulate) {
   using S = typename Blas<T>::Scalar;
@@ -158,7 +180,7 @@ __attribute__((noinline)) void large_matmul(const docc_host* host, Matrix<T> c, 
 // c = scale * a @ b, or +=.
 template <class T>
 DOCC_INLINE void matmul(const docc_host* host, Matrix<T> c, Matrix<T> a, Matrix<T> b, T scale, bool accumulate, bool threaded) {
-  if (double(c.rows) * double(c.columns) * double(a.columns) <= 128) multiply_by_loops(c, a, b, scale, accumulate);
+  if (double(c.rows) * double(c.columns) * double(a.columns) <= 128) tiny_matmul(c, a, b, scale, accumulate);
   else large_matmul(host, c, a, b, scale, accumulate, threaded);
 }
 

@@ -8,36 +8,36 @@ static void* numpy_library;
 static void (*set_blas_threads)(int);
 static int (*get_blas_threads)();
 
-// The names under which builds of OpenBLAS with 64-bit integers export their routines.
-static void* find_symbol(const char* family, const char* name) {
-  static const char* const spellings[] = {"scipy_%s_%s64_", "%s_%s64_"};
+// Builds of OpenBLAS with 64-bit integers add a suffix to each name, and NumPy's own a prefix.
+static void* find_symbol(const char* name) {
+  static const char* const spellings[] = {"scipy_%s64_", "%s64_"};
   for (const char* spelling : spellings) {
     char symbol[96];
-    snprintf(symbol, sizeof symbol, spelling, family, name);
+    snprintf(symbol, sizeof symbol, spelling, name);
     if (void* found = numpy_library ? dlsym(numpy_library, symbol) : nullptr) return found;
   }
   return nullptr;
 }
 
-static const char* const routine_names[] = {"dgemm", "sgemm", "zgemm", "cgemm", "dsyrk", "ssyrk"};
-static void* routines[sizeof routine_names / sizeof *routine_names];
+static struct {
+  const char *name, *symbol;
+  void* address = nullptr;
+} routines[] = {{"dgemm", "cblas_dgemm"}, {"sgemm", "cblas_sgemm"}, {"zgemm", "cblas_zgemm"}, {"cgemm", "cblas_cgemm"},
+                {"dsyrk", "cblas_dsyrk"}, {"ssyrk", "cblas_ssyrk"}, {"dpotrf", "dpotrf_"}};
 
 static void guard_claims_against_fork();
 
 static void open_blas(const char* numpy_extension) {
   guard_claims_against_fork();
   numpy_library = dlopen(numpy_extension, RTLD_NOW | RTLD_NOLOAD);
-  set_blas_threads = (void (*)(int))find_symbol("openblas", "set_num_threads");
-  get_blas_threads = (int (*)())find_symbol("openblas", "get_num_threads");
-  void** routine = routines;
-  for (const char* name : routine_names) *routine++ = find_symbol("cblas", name);
+  set_blas_threads = (void (*)(int))find_symbol("openblas_set_num_threads");
+  get_blas_threads = (int (*)())find_symbol("openblas_get_num_threads");
+  for (auto& routine : routines) routine.address = find_symbol(routine.symbol);
 }
 
 static void* find_blas(const char* name) {
-  void** routine = routines;
-  for (const char* known : routine_names) {
-    if (strcmp(known, name) == 0) return *routine;
-    ++routine;
+  for (const auto& routine : routines) {
+    if (strcmp(routine.name, name) == 0) return routine.address;
   }
   return nullptr;
 }

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from benchmarks import compile_time, measuring, report, runner
+from benchmarks import compile_time, growth, measuring, report, runner
 from benchmarks.__main__ import main
 from benchmarks.isolation import isolated
 from benchmarks.kernels import KERNELS
@@ -179,3 +179,8 @@ def test_compile_time_of_short_programs(capsys):
     assert compile_time.main(["6"]) == 0
     printed = capsys.readouterr().out
     assert [cells(printed, shape)[0] for shape in compile_time.SHAPES] == ["6", "6"]
+
+
+def test_growth_stretches_a_kernel_to_ten_times_its_operations():
+    usual, large = growth.measure("matrix_product", "tiny")
+    assert 8 < large.flops / usual.flops < 12 and large.peak_bytes > 0

@@ -45,7 +45,14 @@ def test_small_matrices_need_no_interpreter(host_calls):
     agrees_at_sizes(linear_algebra, [matrices(n) for n in (2, 3, 7, 20)])
     assert not host_calls
     agrees_at_sizes(linear_algebra, [matrices(21)])
-    assert len(host_calls) == 6
+    assert len(host_calls) == 5 and not any("cholesky" in name for name in host_calls)
+
+
+def test_numpy_decides_about_a_large_doubtful_factor():
+    spd = matrices(40)[1]
+    spoilt = [spd - 9999 * np.eye(40), np.ones((40, 40)), spd[:30], spd + np.diag([np.nan], -39)]
+    above = spd + np.triu(np.full((40, 40), np.nan), 1)
+    agrees_at_sizes(lambda a: np.linalg.cholesky(a), [(a,) for a in (spd, above, *spoilt)])
 
 
 def test_numpy_decides_about_doubtful_matrices():
