@@ -16,6 +16,10 @@ class Position(NamedTuple):
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
 
+    @property
+    def whole_line(self) -> "Position":
+        return Position(self.file, self.line)
+
     def source_line(self) -> str:
         # A position from a stored SDFG may name a device or a pipe, which has no end.
         if self.file not in linecache.cache and not os.path.isfile(self.file):

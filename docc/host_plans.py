@@ -39,6 +39,10 @@ class Plan(NamedTuple):
     #: the number of the clause that applies, counted from one, or zero.
     catches: Sequence[Sequence[str]] = ()
 
+    @property
+    def dotted_name(self) -> str:
+        return self.routine.replace(":", ".")
+
     def text(self) -> str:
         return json.dumps(self if self.catches else self[:-1])
 

@@ -9,7 +9,7 @@ from docc.analysis.aliasing import Aliasing
 from docc.errors import Position
 from docc.explanation.actuals import Actuals
 from docc.explanation.loops import Finding, LoopFindings
-from docc.explanation.trace import Placed, Trace, line_of, units
+from docc.explanation.trace import Placed, Trace
 from docc.explanation.wording import SourceWords
 from docc.frontend.notes import Dropped, Typed
 from docc.runtime.specs import ArraySpec, ConstantSpec
@@ -50,22 +50,22 @@ class Findings:
             self._arrays(),
             self._checks(),
         ):
-            found[line_of(position)][text] = None
+            found[position.whole_line][text] = None
         return {line: list(texts) for line, texts in found.items()}
 
     def _types(self) -> Iterator[Finding]:
         lines: dict[Position, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
         headers = {
-            line_of(p.node.position)
+            p.node.position.whole_line
             for p in self.trace.before
             if isinstance(p.node, n.Loop) and self.words.is_loop_statement(p.node.position)
         }
         for note in self.trace.notes.found:
             if isinstance(note, Typed) and not (
-                note.type == "int" and line_of(note.position) in headers
+                note.type == "int" and note.position.whole_line in headers
             ):
                 text = note.type + self._particulars(note)
-                lines[line_of(note.position)][note.name][text] = None
+                lines[note.position.whole_line][note.name][text] = None
             elif isinstance(note, Dropped):
                 yield note.position, f"this {note.operation} is dropped, as debug is not True"
         for line, names in lines.items():
@@ -96,7 +96,9 @@ class Findings:
                 yield remark.position, remark.text
             elif step.__name__ in _ABOUT_ONE_OPERATION:
                 if not remark.text.endswith(f" line {remark.position.line}"):
-                    is_part = line_of(remark.position) in map(line_of, self.loops.work)
+                    is_part = remark.position.whole_line in (
+                        at.whole_line for at in self.loops.work
+                    )
                     yield remark.position, "part of it " * is_part + remark.text
             elif step.__name__ not in _SEEN_IN_THE_SDFG and remark.position in left:
                 yield remark.position, self.words.respelt(remark.text)
@@ -108,7 +110,7 @@ class Findings:
             subject = re.match(r"not fused .*?: (\w+)", remark.text)
             if step.__name__ == "fuse_maps" and subject and self.words.knows(subject[1]):
                 if remark.position in self.loops.loops:
-                    reasons[line_of(remark.position)] = self.words.respelt(remark.text)
+                    reasons[remark.position.whole_line] = self.words.respelt(remark.text)
         yield from reasons.items()
 
     def _repeatedly(self, placed: Placed) -> str:
@@ -154,7 +156,7 @@ class Findings:
 
     def _results(self) -> set[Array]:
         results: set[Array] = set()
-        for sdfg in units(self.trace.final):
+        for sdfg in self.trace.final.units:
             returns = (node for node in walk(sdfg.body) if isinstance(node, n.Return))
             views = [view.element.array for node in returns for view in views_of(node)]
             results.update(name for name in Aliasing(sdfg).roots(views) if isinstance(name, Array))
@@ -171,7 +173,7 @@ class Findings:
             if stem_of(node.array.name) != _CHUNK_RESULTS and not is_skipped:
                 role = self._role(node.array, node.array in results)
                 text = f"{role}: {self._size(node)}{self._repeatedly(placed)}"
-                found[line_of(node.position), text].add(node.array)
+                found[node.position.whole_line, text].add(node.array)
         for (line, text), arrays in found.items():
             yield line, f"allocates {f'{len(arrays)} x ' * (len(arrays) > 1)}{text}"
 
@@ -197,7 +199,7 @@ class Findings:
         for placed in self.trace.after:
             node = placed.node
             if isinstance(node, n.Check) and not self.words.is_raise_statement(node.position):
-                where = line_of(node.position), self._repeatedly(placed)
+                where = node.position.whole_line, self._repeatedly(placed)
                 found[where][node.exception.rpartition(":")[2]] = None
         for (line, when), exceptions in found.items():
             yield line, f"checks for {' and '.join(exceptions)}{when}"

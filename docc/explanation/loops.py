@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from docc.analysis.obstacles import Carried, Dependence, Interruption, Obstacle
 from docc.errors import Position
 from docc.explanation.actuals import Actuals
-from docc.explanation.trace import AnyLoop, Placed, Trace, line_of
+from docc.explanation.trace import AnyLoop, Placed, Trace
 from docc.explanation.wording import SourceWords
 from docc.sdfg import nodes as n
 from docc.sdfg import ops
@@ -159,27 +159,29 @@ class LoopFindings:
             for placed in work:
                 own = [x for x in placed.loops if x.position not in self.enclosing[position]]
                 if position not in operations:
-                    lines = line_of(position)
+                    lines = position.whole_line
                     own = [
-                        x for x in own if x.position in operations and line_of(x.position) == lines
+                        x
+                        for x in own
+                        if x.position in operations and x.position.whole_line == lines
                     ]
                 if own := self._without_fused_statements(own, position):
                     key = position if position in operations else own[0].position
-                    nests[line_of(position)].setdefault(key, []).extend(own)
+                    nests[position.whole_line].setdefault(key, []).extend(own)
         return nests
 
     def _without_fused_statements(self, loops: list[AnyLoop], position: Position) -> list[AnyLoop]:
         """A loop statement around the position that was fused goes by its partner's position."""
         hosts = list(dict.fromkeys(loop.position for loop in loops))
         merged = sum(outer not in self.loops for outer in self.enclosing[position])
-        taken = [host for host in hosts[:merged] if line_of(host) != line_of(position)]
+        taken = [host for host in hosts[:merged] if host.whole_line != position.whole_line]
         return [loop for loop in loops if loop.position not in taken]
 
     def _array_statement(
         self, line: Position, operations: dict[Position, list[AnyLoop]]
     ) -> Iterator[str]:
         own = {loop for loops in operations.values() for loop in loops}
-        partners = {line_of(loop.position) for loop in own} | {
+        partners = {loop.position.whole_line for loop in own} | {
             other
             for other, theirs in self.nests.items()
             if any(not own.isdisjoint(loops) for loops in theirs.values())
@@ -199,21 +201,21 @@ class LoopFindings:
 
     def _vanished(self) -> Iterator[Finding]:
         """The array statements that no code is left of: they were substituted, or not needed."""
-        working = {line_of(position) for position in self.work}
-        explained = set(map(line_of, self.trace.changed_by("share_arrays")))
+        working = {position.whole_line for position in self.work}
+        explained = {at.whole_line for at in self.trace.changed_by("share_arrays")}
         readers: dict[Name, list[n.Node]] = defaultdict(list)
         producers: dict[Position, list[n.Node]] = defaultdict(list)
         for node in (placed.node for placed in self.trace.before):
             for name in own_effects(node).reads:
                 readers[name].append(node)
-            if isinstance(node, _ARRAY_OPERATIONS) and line_of(node.position) not in working:
-                producers[line_of(node.position)].append(node)
+            if isinstance(node, _ARRAY_OPERATIONS) and node.position.whole_line not in working:
+                producers[node.position.whole_line].append(node)
         for line, waiting in producers.items():
             seen, hosts = set(waiting), set()
             while waiting:
                 users = {x for name in own_effects(waiting.pop()).writes for x in readers[name]}
-                hosts |= {line_of(user.position) for user in users} & working
-                waiting += [x for x in users - seen if line_of(x.position) not in working]
+                hosts |= {user.position.whole_line for user in users} & working
+                waiting += [x for x in users - seen if x.position.whole_line not in working]
                 seen |= users
             if line not in explained:
                 yield line, f"fused into {self._lines(hosts)}" if hosts else "no code is left of it"

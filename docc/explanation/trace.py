@@ -46,12 +46,12 @@ class Trace:
 
     @cached_property
     def before(self) -> list[Placed]:
-        return [placed for sdfg in units(self.parsed) for placed in _placed(sdfg.body, (), ())]
+        return [placed for sdfg in self.parsed.units for placed in _placed(sdfg.body, (), ())]
 
     @cached_property
     def after(self) -> list[Placed]:
         """Without the fallbacks, which run only on the way to an exception."""
-        return [placed for sdfg in units(self.final) for placed in _placed(sdfg.body, (), ())]
+        return [placed for sdfg in self.final.units for placed in _placed(sdfg.body, (), ())]
 
     @cached_property
     def of_the_target(self) -> list[Remark]:
@@ -66,7 +66,7 @@ class Trace:
     def serial_loops(self) -> Iterator[tuple[n.Loop, list[Obstacle]]]:
         """The loops that did not become maps, and why. They are taken from the normal form, as
         scheduling cuts them into pieces that the user would not know."""
-        for sdfg in units(self._normal):
+        for sdfg in self._normal.units:
             context = Context(sdfg, self.options, Namer())
             waiting = [(node, context.facts) for node in reversed(sdfg.body)]
             while waiting:
@@ -78,14 +78,6 @@ class Trace:
                     yield node, [link for link in found if isinstance(link, Obstacle)]
                 for body, known in zip(bodies(node), facts_inside(node, facts), strict=True):
                     waiting += [(inner, known) for inner in reversed(body)]
-
-
-def units(sdfg: StructuredSDFG) -> tuple[StructuredSDFG, ...]:
-    return sdfg, *sdfg.procedures
-
-
-def line_of(position: Position) -> Position:
-    return position._replace(column=0)
 
 
 def _is_cold(node: n.Node) -> bool:

@@ -154,6 +154,6 @@ class SourceWords(Words):
     def call(self, node: n.Call) -> str:
         if node.is_procedure:
             return f"calls the recursive function {stem_of(node.function)}"
-        name = host_plans.parse(node.function).routine.replace(":", ".").removeprefix("builtins.")
+        name = host_plans.parse(node.function).dotted_name.removeprefix("builtins.")
         name = f"the method {name[1:]}" if name.startswith(".") else _CALLBACKS.get(name, name)
         return f"calls {name} in the interpreter"

@@ -39,6 +39,11 @@ class StructuredSDFG:
         groups = [p.symbols if isinstance(p, Parameter) else (p,) for p in self.parameters]
         return [symbol for group in groups for symbol in group]
 
+    @property
+    def units(self) -> tuple[StructuredSDFG, ...]:
+        """Itself, and its procedures."""
+        return self, *self.procedures
+
     def to_json(self) -> str:
         from docc.sdfg.serialize import dumps
 

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 
 import docc
-from docc.errors import CompileError
+from docc.errors import CompileError, printable
 from docc.tools import commands
 
 FAILED, WRONG_CALL = 1, 2
@@ -18,6 +18,14 @@ FAILED, WRONG_CALL = 1, 2
 
 class CommandError(Exception):
     """A wrong call or file. It is shown as one line, without a traceback."""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def warn(command: str, message: str) -> None:
+    print(printable(f"docc {command}: warning: {message}"), file=sys.stderr)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -20,7 +20,7 @@ from docc.pipeline import Driver, named_passes, stages_after
 from docc.runtime import cache
 from docc.sdfg import StructuredSDFG
 from docc.sdfg.names import Namer
-from docc.tools.cli import CommandError
+from docc.tools.cli import CommandError, warn
 from docc.tools.dumps import Dump, refusal
 
 
@@ -120,7 +120,7 @@ class Replay:
         with _checking_names():
             stage = named_passes(self.stages, passes)
         for warning in self._warnings(passes):
-            _tell(f"docc opt: warning: {warning}")
+            warn("opt", warning)
         changed: set[str] = set()
         result = self.driver.run([stage], on_change=lambda c: changed.add(c.step.__name__))
         for step, remark in self.driver.remarks:

@@ -69,7 +69,7 @@ def report_host_work(
 
 def _respelt(text: str, loop: n.Node) -> str:
     """Without the numbers that make the compiler's names unique."""
-    lines = {node.position._replace(column=0) for node in walk((loop,))}
+    lines = {node.position.whole_line for node in walk((loop,))}
     written = {word for line in lines for word in re.findall(r"\w+", line.source_line())}
     return re.sub(r"\w+", lambda word: word[0] if word[0] in written else stem_of(word[0]), text)
 
@@ -80,7 +80,7 @@ def _heavy_call(node: n.Call) -> Iterator[tuple[n.Node, str]]:
     if node.is_procedure and shapes:
         yield node, "the recursive function runs on the host"
     elif not all(_is_light(product(shape)) for shape in shapes):
-        name = parse(node.function).routine.replace(":", ".").lstrip(".")
+        name = parse(node.function).dotted_name.lstrip(".")
         if name not in _DEBUGGING:
             yield node, f"{name} runs on the host: it is called in Python"
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from docc.runtime import capture
-from docc.tools.cli import FAILED, CommandError
+from docc.tools.cli import FAILED, CommandError, counted, warn
 
 if TYPE_CHECKING:
     from docc.tools.captures import CallComparison, Record, Run
@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.reference:
             return _compare(Run.open(folder), Run.open(arguments.reference), arguments.call)
         if runs := sorted(folder.glob(f"*/{capture.INDEX}")):
-            print("\n".join(_summary(Run.open(index)) for index in runs))
+            _list_runs(runs)
         else:
             print("\n".join(_listing(Run.open(folder), arguments.call)))
     except CaptureError as error:
@@ -42,15 +42,23 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+def _list_runs(indices: Sequence[Path]) -> None:
+    from docc.tools.captures import CaptureError, Run
+
+    for index in indices:
+        try:
+            print(_summary(Run.open(index)))
+        except CaptureError as error:
+            if len(indices) == 1:
+                raise
+            warn("captures", f"a run is left out: {error}")
 
 
 def _summary(run: Run) -> str:
     size = sum(file.stat().st_size for file in run.folder.iterdir())
     return (
         f"{run.folder}: {run.function}(), target {run.target}, math {run.math}, "
-        f"{_count(len(run.calls), 'call')}, {size / 1e6:.2f} MB"
+        f"{counted(len(run.calls), 'call')}, {size / 1e6:.2f} MB"
         + ", ended by the size bound"
         * run.is_cut
     )
@@ -106,7 +114,7 @@ def _compare(ours: Run, theirs: Run, call: int | None) -> int:
         print(f"the runs have {len(ours.calls)} and {len(theirs.calls)} calls")
     if left_out or ours.is_cut or theirs.is_cut:
         print("the size bound left out some values, which were not compared")
-    print(f"the runs agree on {_count(compared, 'value')} in {_count(len(numbers), 'call')}")
+    print(f"the runs agree on {counted(compared, 'value')} in {counted(len(numbers), 'call')}")
     return 0
 
 

@@ -17,7 +17,7 @@ from docc import targets
 from docc.errors import printable
 from docc.options import Options
 from docc.runtime import compiler, location
-from docc.tools.cli import CommandError
+from docc.tools.cli import CommandError, counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -66,8 +66,8 @@ def _device_state(options: Options) -> str:
         count = found.runtime().count()
     except docc.DeviceError as error:
         return f"compiles only, with {built_with}: {error}"
-    kind = "simulated " * found.simulated
-    return f"ready: {count} {kind}device{'s' * (count != 1)}, built with {built_with}"
+    kind = "simulated device" if found.simulated else "device"
+    return f"ready: {counted(count, kind)}, built with {built_with}"
 
 
 def _show(title: str, describe: Callable[[], object]) -> None:
@@ -88,7 +88,7 @@ def run(arguments: argparse.Namespace) -> int:
     cores = len(os.sched_getaffinity(0))
     _show("docc", lambda: f"{docc.__version__} in {compiler.PACKAGE}")
     _show("Python", lambda: f"{platform.python_version()}, NumPy {np.__version__}")
-    _show("processor", lambda: f"{platform.machine()}, {cores} core{'s' * (cores != 1)}")
+    _show("processor", lambda: f"{platform.machine()}, {counted(cores, 'core')}")
     _show("C++ compiler", _compiler)
     _show("OpenMP threads", docc.get_num_threads)
     _show("BLAS", _blas)

@@ -6,6 +6,7 @@ from docc.errors import printable
 from docc.tools.cases import selection
 from docc.tools.cases.casefile import Case
 from docc.tools.cases.selection import add_arguments
+from docc.tools.cli import counted
 
 __all__ = ["add_arguments", "run"]
 
@@ -36,5 +37,5 @@ def run(arguments: argparse.Namespace) -> int:
         print(printable(f"{case.number:>4}  {case.name:<{width}}  {_call(case)}"))
     enabled = sum(case.is_enabled for case in cases)
     disabled = f", {len(cases) - enabled} disabled" * (enabled < len(cases))
-    print(f"{enabled} case{'s' * (enabled != 1)}{disabled}")
+    print(counted(enabled, "case") + disabled)
     return 0

@@ -2,24 +2,22 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from docc.options import MATH_MODES
 from docc.tools import forms
+from docc.tools.cases.flags import words
 from docc.tools.cli import CommandError
 from docc.tools.dumps import Dump, quoting, refusal
-
-
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("dump", type=Path, nargs="?", help="a .json file that debug_dump wrote")
-    listed = {"type": _names, "action": "extend", "default": [], "metavar": "A,B"}
-    add("-p", "--passes", help="run these passes, once each", **listed)  # type: ignore[arg-type]
+    listed: dict[str, Any] = {"type": words, "action": "extend", "default": [], "metavar": "A,B"}
+    add("-p", "--passes", help="run these passes, once each", **listed)
     add("--resume", action="store_true", help="then run the remaining stages, and build")
-    add("--skip", help="leave these passes out of those stages", **listed)  # type: ignore[arg-type]
+    add("--skip", help="leave these passes out of those stages", **listed)
     add("--list", action="store_true", help="list the target's stages and passes")
     add("-o", "--output", type=Path, help="the file to write; with --resume, the folder")
     add("--diff", action="store_true", help="show only what the passes changed")

@@ -7,7 +7,7 @@ newest. It also brings the run's timeline up to date, and draws its graph and it
 from __future__ import annotations
 
 import argparse
-import sys
+import functools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,11 +16,12 @@ from docc.errors import printable
 from docc.runtime import profiling
 from docc.runtime.profiling import exports
 from docc.runtime.profiling.records import ProfileError, Run
-from docc.tools.cli import CommandError
+from docc.tools.cli import CommandError, counted, warn
 
 if TYPE_CHECKING:
     from docc.tools.profiles.summary import Summary
 
+_warn = functools.partial(warn, "profile")
 _READINGS = {
     "lines": "time per Python line, with GB/s and GFLOP/s",
     "rounds": "host against device time, round by round",
@@ -81,12 +82,8 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _warn(message: str) -> None:
-    print(f"docc profile: warning: {message}", file=sys.stderr)
-
-
 def _heading(run: Run, rounds: int) -> str:
-    count = f"{rounds} round{'s' * (rounds != 1)}"
+    count = counted(rounds, "round")
     return printable(f"{run.folder}: {run.function}(), target {run.where}, {count}")
 
 

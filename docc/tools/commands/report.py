@@ -1,13 +1,15 @@
 """Write one self-contained HTML page about the compilations dumped in a folder."""
 
 import argparse
-import sys
+import functools
 from pathlib import Path
 
 from docc.runtime.profiling.records import ProfileError
 from docc.tools import forms
-from docc.tools.cli import CommandError
+from docc.tools.cli import CommandError, warn
 from docc.tools.dumps import compilations_in, refusal
+
+_warn = functools.partial(warn, "report")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,10 +23,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RUN",
         help="show the times of a run, or of a folder of runs",
     )
-
-
-def _warn(message: str) -> None:
-    print(f"docc report: warning: {message}", file=sys.stderr)
 
 
 def run(arguments: argparse.Namespace) -> int:

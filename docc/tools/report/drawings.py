@@ -50,7 +50,7 @@ def _split(body: n.Body) -> Iterator[n.Body]:
 
 def parts(sdfg: StructuredSDFG) -> Iterator[StructuredSDFG]:
     """Only for drawing: a part is not a program."""
-    for function in (sdfg, *sdfg.procedures):
+    for function in sdfg.units:
         alone = replace(function, procedures=())
         for place, body in enumerate(list(_split(function.body)) or [()]):
             if place == 1:

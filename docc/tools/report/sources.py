@@ -35,12 +35,8 @@ BADGES = (_THREADS, _SIMD, _KERNEL, _PRODUCT, _FUSED, _SERIAL, _HOST, _ALLOCATES
 
 
 def _nodes(sdfg: StructuredSDFG) -> Iterator[n.Node]:
-    for part in (sdfg, *sdfg.procedures):
+    for part in sdfg.units:
         yield from walk(part.body)
-
-
-def _line_of(position: Position) -> Position:
-    return Position(position.file, position.line)
 
 
 def _earned(body: n.Body) -> Iterator[tuple[n.Node, Badge]]:
@@ -72,14 +68,14 @@ def _earned(body: n.Body) -> Iterator[tuple[n.Node, Badge]]:
 
 def badges(first: StructuredSDFG, last: StructuredSDFG) -> dict[Position, list[Badge]]:
     def lines(sdfg: StructuredSDFG, *kinds: type) -> set[Position]:
-        return {_line_of(node.position) for node in _nodes(sdfg) if isinstance(node, kinds)}
+        return {node.position.whole_line for node in _nodes(sdfg) if isinstance(node, kinds)}
 
     looping = (n.Loop, n.While, *n.LIBRARY_NODES)
     found = {line: {_FUSED} for line in lines(first, *looping) - lines(last, *looping)}
     found |= {line: {_MERGED} for line in lines(first, n.Node) - lines(last, n.Node)}
-    for part in (last, *last.procedures):
+    for part in last.units:
         for node, badge in _earned(part.body):
-            found.setdefault(_line_of(node.position), set()).add(badge)
+            found.setdefault(node.position.whole_line, set()).add(badge)
     for own in found.values():
         if own & {_THREADS, _SIMD}:  # chunks and remainders are serial loops of the same line
             own.discard(_SERIAL)
@@ -98,8 +94,8 @@ class Sources:
             for number, text in enumerate(excerpt.lines, excerpt.first_line):
                 self._by_number.setdefault(number, {})[excerpt.file] = text
         graphs = [dump.sdfg for dump in compilation.dumps]
-        mentioned = {_line_of(node.position) for sdfg in graphs for node in _nodes(sdfg)}
-        mentioned |= {_line_of(sdfg.position) for sdfg in graphs}
+        mentioned = {node.position.whole_line for sdfg in graphs for node in _nodes(sdfg)}
+        mentioned |= {sdfg.position.whole_line for sdfg in graphs}
         self.files = sorted({p.file for p in mentioned} | {e.file for e in self.excerpts})
         self.stand_ins = self._stand_ins(mentioned, compilation.code.values())
 

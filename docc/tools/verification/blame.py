@@ -43,7 +43,7 @@ def _captured(history: History, state: int, parent: Path) -> list[Record]:
 
 
 def _nodes(sdfg: StructuredSDFG) -> Iterator[n.Node]:
-    for part in (sdfg, *sdfg.procedures):
+    for part in sdfg.units:
         yield from walk(part.body)
 
 
