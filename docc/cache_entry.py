@@ -17,7 +17,7 @@ from docc.runtime.overload import Library
 from docc.runtime.signature import Signature
 
 if TYPE_CHECKING:
-    from docc.runtime.reasons import Parts
+    from docc.runtime.cache_misses import Parts
 
 #: The fields of a `Library` that its record holds.
 _RECORDED = ("result_capacity", "bounded_work", "dropped", "costly")

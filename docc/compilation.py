@@ -16,7 +16,7 @@ from docc.manifest import Manifest, Recorder
 from docc.options import Options, switched_on
 from docc.passes.stages import PARSED
 from docc.pipeline import Driver, Statistics
-from docc.runtime import bridge, cache, reasons
+from docc.runtime import bridge, cache, cache_misses
 from docc.runtime.overload import Library
 from docc.sdfg import StructuredSDFG
 from docc.sdfg.depth import rare_collections
@@ -87,12 +87,12 @@ def _with_probes(sdfg: StructuredSDFG, options: Options) -> StructuredSDFG:
     return with_probes(sdfg, options, *((device.name, device.simulated) if device else ("", False)))
 
 
-def _reason(entry: CacheEntry, parts: reasons.Parts) -> str:
+def _reason(entry: CacheEntry, parts: cache_misses.Parts) -> str:
     if damage := entry.damage():
         return f"its entry was damaged ({damage})"
     if entry.checked:
         return "the arguments break an assumption of the fast version"
-    return reasons.why_compiled(entry.title, entry.record_name, parts)
+    return cache_misses.why_compiled(entry.title, entry.record_name, parts)
 
 
 @contextmanager
@@ -117,7 +117,7 @@ def _staging_folder(
 @rare_collections()
 def build(entry: CacheEntry) -> Library:
     options, target, statistics = entry.options, targets.find(entry.options.target), Statistics()
-    parts = reasons.parts_of(entry.signature, options, entry.toolchain)
+    parts = cache_misses.parts_of(entry.signature, options, entry.toolchain)
     reason = _reason(entry, parts) if switched_on("DOCC_STATISTICS") else ""
     notes = Notes(aloud=not entry.checked)
     with (

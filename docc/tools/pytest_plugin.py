@@ -136,7 +136,7 @@ def _docc_pool(pytestconfig: pytest.Config) -> Iterator[Pool]:
 @pytest.fixture(name=_FIXTURE)
 def _scene(request: pytest.FixtureRequest, _docc_pool: Pool) -> Callable[[], None]:
     """Runs one case of a docc.testing.scene_test."""
-    from docc.tools.cases import results, scenes, settings
+    from docc.tools.cases import results, scenes, status
 
     case, item, scene = request.param, request.node, _scene_of(request.function)
     if reason := scene.skip_reason(case, request.config.stash[_SETTINGS]):
@@ -154,7 +154,7 @@ def _scene(request: pytest.FixtureRequest, _docc_pool: Pool) -> Callable[[], Non
         print(result.output, end="")
         if result.seconds:
             item.user_properties.append(("median_us", results.microseconds(result)))
-        if result.status == settings.SKIP:
+        if result.status == status.SKIP:
             pytest.skip(result.detail)
         if result.failed:
             pytest.fail(f"{result.status}: {result.detail}", pytrace=False)

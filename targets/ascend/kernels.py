@@ -26,9 +26,9 @@ from docc.targets.ascend.printer import AscendUnit, unit_for
 from docc.targets.ascend.rows import with_resident_rows
 from docc.targets.ascend.sums import with_short_sums
 from docc.targets.ascend.values import UnsupportedError
-from docc.targets.device.fallback import report_host_work
+from docc.targets.device.footprints import lasting_extents
+from docc.targets.device.host_work import report_host_work
 from docc.targets.device.nests import grid_and_body, is_short, left_behind, too_small
-from docc.targets.device.regions import lasting_extents
 from docc.targets.device.transfers import has_launch
 
 

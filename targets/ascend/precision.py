@@ -30,8 +30,8 @@ from docc.sdfg.traverse import (
 from docc.sdfg.types import FLOAT32, FLOAT64, Array, ScalarType
 from docc.targets.ascend.kernels import Offloader, has_product
 from docc.targets.ascend.values import UnsupportedError
+from docc.targets.device.footprints import bounding_box
 from docc.targets.device.nests import too_small
-from docc.targets.device.regions import bounding_box
 
 
 def narrow_to_float32(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:

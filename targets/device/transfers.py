@@ -18,7 +18,7 @@ from docc.sdfg.effects import axes_of, effects, inputs, views_of
 from docc.sdfg.expr import FALSE, Expr
 from docc.sdfg.traverse import bodies, map_bodies, updated, walk
 from docc.sdfg.types import Array
-from docc.targets.device.regions import bounding_box, fills_box, lasting_extents, neighbourhoods
+from docc.targets.device.footprints import bounding_box, fills_box, lasting_extents, neighbourhoods
 
 Touched = dict[Array, list[Access]]
 

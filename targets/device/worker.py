@@ -10,7 +10,7 @@ import numpy as np
 from docc import options, targets
 from docc.runtime.specs import DTYPES
 from docc.targets.device.arrays import Allocation, Array, DeviceArray, Layout, Memory, Shadow
-from docc.targets.device.calls import chosen_devices
+from docc.targets.device.loans import chosen_devices
 from docc.targets.device.runtime import TO_DEVICE, TO_HOST, WITHIN_DEVICE, Runtime
 
 if TYPE_CHECKING:

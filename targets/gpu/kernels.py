@@ -21,9 +21,9 @@ from docc.sdfg.effects import body_effects, effects
 from docc.sdfg.expr import ONE, ZERO, Expr, Load, Var, const, product
 from docc.sdfg.traverse import bodies, map_bodies, rewrite_nodes, updated, walk
 from docc.sdfg.types import Array
-from docc.targets.device.fallback import report_host_work
+from docc.targets.device.footprints import lasting_extents
+from docc.targets.device.host_work import report_host_work
 from docc.targets.device.nests import FEWEST_SIDE_BY_SIDE, grid_and_body, is_short, too_small
-from docc.targets.device.regions import lasting_extents
 from docc.targets.device.transfers import has_launch
 from docc.targets.gpu.limits import obstacle, statement_obstacle
 from docc.targets.gpu.teams import Teamwork, for_one_thread, unrolling

@@ -21,7 +21,7 @@ from docc.runtime.signature import Signature
 from docc.runtime.specs import DTYPE_NAMES, MAX_RANK, HandleSpec
 from docc.targets.device.platform import INCLUDE
 from docc.tools.cases.callers import Call, Caller
-from docc.tools.cases.settings import CaseError, CrashError, ending
+from docc.tools.cases.status import CaseError, CrashError, ending
 from docc.tools.cases.subjects import bound
 from docc.tools.comparison import Array
 from docc.tools.copies import overlapping_groups

@@ -10,12 +10,12 @@ from typing import Any
 from docc.errors import printable
 from docc.options import Options
 from docc.runtime import capture, profiling
-from docc.tools.cases import flags, results, selection
-from docc.tools.cases import settings as status
+from docc.tools.cases import flags, results, selection, status
 from docc.tools.cases.casefile import Case
 from docc.tools.cases.inputs import DISTRIBUTIONS
 from docc.tools.cases.progress import Progress
-from docc.tools.cases.settings import CaseError, Settings
+from docc.tools.cases.settings import Settings
+from docc.tools.cases.status import CaseError
 from docc.tools.cases.subjects import plugin_hooks
 from docc.tools.cli import FAILED, WRONG_CALL, CommandError
 from docc.tools.precision import METHODS

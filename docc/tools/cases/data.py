@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from docc.tools.cases.outputs import Arrays, Golden
-from docc.tools.cases.settings import CaseError, folder_name, portable
+from docc.tools.cases.settings import folder_name, portable
+from docc.tools.cases.status import CaseError
 from docc.tools.cases.subjects import Subject
 from docc.tools.comparison import Array
 

@@ -18,14 +18,14 @@ from docc import options, targets
 from docc.decorator import Program
 from docc.runtime import capture, profiling
 from docc.runtime.reflection import python_function
-from docc.targets.device.calls import chosen_devices
-from docc.tools.cases import data, flags, outputs
-from docc.tools.cases import settings as status
+from docc.targets.device.loans import chosen_devices
+from docc.tools.cases import data, flags, outputs, status
 from docc.tools.cases.callers import Call, Caller, TorchCaller
 from docc.tools.cases.casefile import Case
 from docc.tools.cases.inputs import generator
 from docc.tools.cases.outputs import Arrays, Golden
-from docc.tools.cases.settings import CaseError, CrashError, Result, Settings
+from docc.tools.cases.settings import Settings, folder_name
+from docc.tools.cases.status import CaseError, CrashError, Result
 from docc.tools.cases.subjects import Subject, input_names, subject_of
 from docc.tools.copies import overlapping_groups
 from docc.tools.rounding import Change, Sensitivity
@@ -187,7 +187,7 @@ class _Execution:
     @contextlib.contextmanager
     def _in_own_folders(self) -> Iterator[None]:
         """Cases share a program, but not its profile or its captures."""
-        name = status.folder_name(self.subject.name)
+        name = folder_name(self.subject.name)
         with profiling.saving_in(profiling.root() / name), capture.saving_in(capture.root() / name):
             yield
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from docc.tools.cases.settings import CaseError
+from docc.tools.cases.status import CaseError
 from docc.tools.cases.subjects import Subject
 from docc.tools.comparison import Array, named_values
 from docc.tools.copies import copied_together

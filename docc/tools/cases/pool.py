@@ -18,7 +18,8 @@ from docc import options
 from docc.runtime import compiler, sanitizers
 from docc.tools.cases import execution
 from docc.tools.cases.casefile import Case
-from docc.tools.cases.settings import CRASH, ERROR, TIMEOUT, Result, Settings, ending
+from docc.tools.cases.settings import Settings
+from docc.tools.cases.status import CRASH, ERROR, TIMEOUT, Result, ending
 
 C = TypeVar("C", bound=Case | execution.Loadable)
 _STARTING = "starting"

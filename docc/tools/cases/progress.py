@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterable
 
 from docc.errors import printable
-from docc.tools.cases import results
-from docc.tools.cases import settings as status
-from docc.tools.cases.settings import Result, Settings
+from docc.tools.cases import results, status
+from docc.tools.cases.settings import Settings
+from docc.tools.cases.status import Result
 
 _SHOWN_OUTPUT_LINES = 60
 _UNLOGGED = ("output", "spoils_process")

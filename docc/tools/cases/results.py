@@ -8,7 +8,7 @@ from typing import TextIO
 
 from docc.errors import suggestion
 from docc.tools.cases.casefile import Case
-from docc.tools.cases.settings import FAILURES, STATUSES, Result
+from docc.tools.cases.status import FAILURES, STATUSES, Result
 from docc.tools.cases.table import (
     VERSION_COLUMN,
     FileError,

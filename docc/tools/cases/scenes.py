@@ -16,7 +16,8 @@ from docc import options, targets
 from docc.errors import suggestion
 from docc.runtime.reflection import python_function
 from docc.tools.cases import flags
-from docc.tools.cases.settings import CaseError, Settings
+from docc.tools.cases.settings import Settings
+from docc.tools.cases.status import CaseError
 from docc.tools.cases.subjects import Subject, load_file, tolerances_by_dtype
 from docc.tools.precision import Tolerance
 

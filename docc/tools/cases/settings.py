@@ -1,32 +1,11 @@
-"""What is asked of every case in a run, and what comes of each."""
+"""What is asked of every case in a run."""
 
 import hashlib
-import signal
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from docc.runtime.cache import safe_name
-
-PASS, FAIL, ERROR, CRASH, TIMEOUT, SKIP = "PASS", "FAIL", "ERROR", "CRASH", "TIMEOUT", "SKIP"
-#: For a case that has done all that was asked, where that was less than a comparison.
-VALID, PREPARED, COMPILED, RAN = "VALID", "PREPARED", "COMPILED", "RAN"
-FAILURES = (FAIL, ERROR, CRASH, TIMEOUT)
-STATUSES = (PASS, VALID, PREPARED, COMPILED, RAN, SKIP, *FAILURES)
-
-
-class CaseError(Exception):
-    """A case cannot be run as it is written. It is shown without a traceback."""
-
-
-class CrashError(CaseError):
-    """A process that a case has started has died."""
-
-
-def ending(status: int) -> str:
-    if status >= 0:
-        return f"ended with status {status}"
-    return f"was ended by signal {-status} ({signal.strsignal(-status)})"
 
 
 @dataclass(frozen=True)
@@ -67,24 +46,3 @@ def folder_name(name: str) -> str:
 def portable(text: str) -> str:
     """Text as part of a file name that any machine can open, whatever its locale."""
     return safe_name(text.encode("ascii", "replace").decode()).strip("._") or "_"
-
-
-@dataclass
-class Result:
-    status: str
-    detail: str = ""
-    target: str = ""
-    platform: str = ""
-    method: str = ""
-    precision: str = ""
-    compile_seconds: float | None = None
-    #: Of each measured run. A simulator's are left out, as they say nothing of the device.
-    seconds: list[float] = field(default_factory=list)
-    #: All that the case has printed.
-    output: str = ""
-    #: After a fault, a device refuses all further work of that process.
-    spoils_process: bool = False
-
-    @property
-    def failed(self) -> bool:
-        return self.status in FAILURES

@@ -9,7 +9,7 @@ from typing import NoReturn
 from docc.tools.cases import flags, scenes
 from docc.tools.cases.pool import Pool
 from docc.tools.cases.progress import Progress
-from docc.tools.cases.settings import SKIP, Result
+from docc.tools.cases.status import SKIP, Result
 
 
 def main(words: Sequence[str] | None = None) -> NoReturn:

@@ -19,7 +19,8 @@ from docc.runtime.reflection import python_function
 from docc.runtime.specs import DTYPE_NAMES
 from docc.tools.cases.casefile import Case
 from docc.tools.cases.inputs import random_array
-from docc.tools.cases.settings import CaseError, Settings
+from docc.tools.cases.settings import Settings
+from docc.tools.cases.status import CaseError
 from docc.tools.precision import Tolerance
 
 HOOKS = ("inputs", "golden", "tolerance")

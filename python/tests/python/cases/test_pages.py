@@ -7,7 +7,7 @@ import re
 import pytest
 
 from docc.tools import pytest_plugin
-from docc.tools.cases import casefile, flags, results, scenes, settings, subjects
+from docc.tools.cases import casefile, flags, results, scenes, status, subjects
 from docc.tools.precision import METHODS
 from support.pages import ROOT, run_page
 
@@ -47,4 +47,4 @@ def test_the_reference_has_the_columns_methods_and_hooks():
     assert listed("The result file") == {*results.COLUMNS}
     assert listed("Comparison") == {*METHODS}
     assert listed("Plugins") == {*subjects.HOOKS}
-    assert set(re.findall(r"`([A-Z]+)`", section("The result file"))) == {*settings.STATUSES}
+    assert set(re.findall(r"`([A-Z]+)`", section("The result file"))) == {*status.STATUSES}
