@@ -2,6 +2,7 @@
 
 import array
 import contextlib
+import inspect
 import io
 import math
 import re
@@ -13,6 +14,8 @@ import pytest
 import docc
 from benchmarks.kernels import KERNELS
 from docc import targets
+from docc.explanation import findings as findings_module
+from docc.explanation import loops as loops_module
 from docc.passes.base import Stage, with_body
 from docc.sdfg import nodes as n
 from docc.sdfg.traverse import walk
@@ -395,3 +398,12 @@ def test_a_kernel_is_explained_as_its_library_was_scheduled(name):
     ):
         assert (word in found.text) == is_so or products
     assert "checked version" not in found.heading
+
+
+def test_the_passes_that_it_knows_by_name_exist():
+    sources = "".join(map(inspect.getsource, (findings_module, loops_module)))
+    named = {*re.findall(r'(?:changed_by\(|__name__ == )"(\w+)"', sources)}
+    assert "sink_maps" in named
+    named |= findings_module._SEEN_IN_THE_SDFG | findings_module._ABOUT_ONE_OPERATION
+    stages = targets.find("openmp").stages()
+    assert named <= {step.__name__ for stage in stages for step in stage.passes}

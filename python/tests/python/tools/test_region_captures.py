@@ -284,6 +284,14 @@ def test_a_missing_or_foreign_file_gets_one_line(tmp_path, command, damage, mess
     assert line.startswith("docc captures: ") and message in line
 
 
+def test_a_damaged_run_does_not_hide_the_others(tmp_path, command):
+    for name in ("bad", "good"):
+        shutil.copytree(SAMPLE, tmp_path / "runs" / name)
+    (tmp_path / "runs/bad/index.jsonl").write_text("cut")
+    printed = command(tmp_path / "runs")
+    assert "a run is left out" in printed and "good: f(), target" in printed
+
+
 def test_listing_what_is_no_run(folder, command):
     assert "no folder" in command(status=2)
     assert "not an index" in command(__file__, status=2)
