@@ -65,10 +65,11 @@ def test_the_default_method_excuses_only_magnified_rounding(runs):
     assert runs.statuses("--compare", "close", "-t", "pairs", status=1) == {"pairs": "FAIL"}
 
 
-def test_a_thousand_cases_of_one_signature_compile_once(runs, own_cache, monkeypatch):
+@pytest.mark.parametrize("count", [20, pytest.param(1000, marks=slow)])
+def test_cases_of_one_signature_compile_once(runs, own_cache, monkeypatch, count):
     monkeypatch.setenv("CXX", own_cache.logging_compiler())
-    runs.write(*(case(f"c{n}", shapes=f"(({n},), ({n},))") for n in range(2, 1002)))
-    assert list(runs.statuses("--pc", 2).values()) == ["PASS"] * 1000
+    runs.write(*(case(f"c{n}", shapes=f"(({n},), ({n},))") for n in range(2, count + 2)))
+    assert list(runs.statuses("--pc", 2).values()) == ["PASS"] * count
     assert own_cache.compiler_log() == ["start", "end"]
 
 

@@ -69,7 +69,9 @@ def test_kernel_checks_its_arguments():
     assert out.tolist() == [6, 4, 2, 0]
 
 
-@pytest.mark.parametrize("compiler", ["g++", "clang++", "clang++-19"])
+@pytest.mark.parametrize(
+    "compiler", ["g++", "clang++", pytest.param("clang++-19", marks=pytest.mark.slow)]
+)
 def test_compiler_builds_threaded_code(project, compiler):
     if not shutil.which(compiler):
         pytest.skip(f"{compiler} is not installed")
@@ -106,6 +108,7 @@ def test_build_threads_limit_the_compilers_that_run_at_once(project, flags, opti
     assert max(itertools.accumulate(steps)) == most
 
 
+@pytest.mark.slow  # docs/debugging.md stops at a line too.
 @pytest.mark.skipif(not shutil.which("gdb"), reason="gdb is not installed")
 def test_gdb_stops_at_a_python_line(project):
     script = project.waxpby()
