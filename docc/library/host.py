@@ -9,7 +9,7 @@ from docc.host_plans import IGNORED, Expected, Plan
 from docc.library import arrays
 from docc.library.boundary import to_item
 from docc.library.context import Context, each
-from docc.library.values import NdArray, Shape, Storage, Value
+from docc.library.values import NdArray, Storage, Value
 from docc.sdfg import ops
 from docc.sdfg.expr import ONE, TRUE, Expr, Var
 from docc.sdfg.names import TEMPORARY
@@ -90,15 +90,6 @@ def keep(b: Context, function: Callee, args: Sequence[Value]) -> None:
     """Call a routine that gives its arguments to one of the caller's objects."""
     name = function if isinstance(function, str) else literals.qualified_name(function)
     b.emit(Call(Plan(name, [], [[]]).text(), tuple(each(b, to_item, args)), (), keeps=True))
-
-
-def view_call(
-    b: Context, function: Callee, array: NdArray, args: Sequence[Value], shape: Shape
-) -> NdArray:
-    """Call a routine that returns a view of its first argument, or a copy, of a known shape."""
-    [result] = call(b, function, (array, *args), {}, [ArrayResult(array.type, shape, base=array)])
-    assert isinstance(result, NdArray)
-    return result
 
 
 def _order_of(result: ArrayResult) -> Sequence[int]:
