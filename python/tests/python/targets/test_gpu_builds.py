@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import docc
@@ -54,6 +55,19 @@ def test_a_benchmark_kernel_builds_without_spills(toolkit, target, name):
     found = spills(folder)
     assert not any(found)
     assert len(found) >= next(folder.glob("*.cpp")).read_text().count("__global__")
+
+
+@pytest.mark.parametrize("target", ["cuda", "rocm"])
+def test_a_loop_that_sets_a_flag_builds_without_spills(toolkit, target):
+    def clip(x, changed):
+        for i in range(len(x)):
+            if x[i] > 1:
+                x[i], changed = 1, True
+        return changed
+
+    toolkit(target)
+    kernel = docc.program(clip, target=target, platform="gpu").compile(np.ones(9), False)
+    assert set(spills(Path(kernel.lib_path).parent)) == {0}
 
 
 @pytest.mark.parametrize("name", ["runtime.cpp", "products.cpp", "scalars.cpp"])

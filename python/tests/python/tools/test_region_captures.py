@@ -284,12 +284,13 @@ def test_a_missing_or_foreign_file_gets_one_line(tmp_path, command, damage, mess
     assert line.startswith("docc captures: ") and message in line
 
 
-def test_a_damaged_run_does_not_hide_the_others(tmp_path, command):
+def test_a_damaged_run_does_not_hide_the_others(tmp_path, capsys):
     for name in ("bad", "good"):
         shutil.copytree(SAMPLE, tmp_path / "runs" / name)
     (tmp_path / "runs/bad/index.jsonl").write_text("cut")
-    printed = command(tmp_path / "runs")
-    assert "a run is left out" in printed and "good: f(), target" in printed
+    assert cli.main(["captures", str(tmp_path / "runs")]) == 0
+    printed = capsys.readouterr()
+    assert "a run is left out" in printed.err and "good: f(), target" in printed.out
 
 
 def test_listing_what_is_no_run(folder, command):

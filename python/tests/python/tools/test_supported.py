@@ -9,7 +9,7 @@ PAGE = Path(__file__).parents[4] / "docs" / "supported.md"
 
 
 def test_the_page_is_current():
-    hint = "run: python -m docc.tools.supported > docs/supported.md"
+    hint = "run: make docs"
     assert PAGE.read_text(encoding="utf-8") == supported.page(), hint
 
 
