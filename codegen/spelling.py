@@ -15,7 +15,7 @@ operator or or_eq private protected public register reinterpret_cast requires re
 signed sizeof static static_assert static_cast struct switch template this thread_local throw true
 try typedef typeid typename typeof union unsigned using virtual void volatile wchar_t while xor
 xor_eq offsetof linux unix i386 NULL omp simd parallel docc
-arguments results error host pool begin end share queue failure
+arguments results error host pool begin end inner_begin inner_end share queue failure
 """.split()
 _MACRO_OR_TYPE = re.compile(r"(U?INT|SIZE|PTRDIFF|SIG|WCHAR|WINT|DOCC|docc)[0-9A-Z]*_|.*_t$|_")
 _TYPE_NAMES = {

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from docc.codegen import boundary, polls, probes, procedures
+from docc.codegen import boundary, polls, probes, procedures, threads
 from docc.codegen.spelling import comment, dtype_code, kind_code, string_literal, type_name
 from docc.errors import CompileError, Position
 from docc.sdfg import nodes as n
@@ -33,6 +33,8 @@ class Statements:
         self.breaks: frozenset[str] = frozenset()
         self.continues: frozenset[str] = frozenset()
         self.goto_targets: set[str] = set()
+        #: The loops that run over a part of their range, which the function is given.
+        self.given_bounds: dict[n.Node, tuple[str, str]] = {}
         #: Whether the function needs a meter for its polls.
         self.polls = False
         #: The declarations of what its shortcuts remember.
@@ -117,9 +119,10 @@ class Statements:
             case n.Call():
                 self.call(node)
             case n.Map(threads=n.Threads()):
-                self.threaded(node)
+                threads.write(self, node)
             case n.Loop():
-                self.loop(node, self.cpp(node.start), self.cpp.comparand(node.stop), ending)
+                own = self.cpp(node.start), self.cpp.comparand(node.stop)
+                self.loop(node, *self.given_bounds.get(node, own), ending)
             case n.While():
                 self.repeat("while (true)", node, ending)
             case n.Branch():
@@ -323,32 +326,3 @@ class Statements:
         else:
             self.goto_targets.add(label)
             self.line(f"goto {self.names.label(label)};")
-
-    def threaded(self, node: n.Map) -> None:
-        """The map is a function of its own, so that a small call skips OpenMP altogether."""
-        assert node.threads
-        self.unit.headers.add("threads")
-        function = self.unit.outline(node)
-        start, stop = self.cpp(node.start), self.cpp(node.stop)
-        with self.braces(f"if ({self.cpp(node.threads.worthwhile)})"):
-            if node.threads.uneven:
-                self.line(f"docc::Queue queue({start}, {stop});")
-            if function.throws:
-                self.line("docc::Failure failure;")
-            probes.before_threads(self)
-            with polls.parallel_region(self, node):
-                with self.braces("try" * function.throws):
-                    probes.on_each_thread(self)
-                    if node.threads.uneven:
-                        call = function.call("begin", "end")
-                        self.line(f"for (int64_t begin, end; queue.take(begin, end);) {call};")
-                    else:
-                        self.line(f"const docc::Share share({start}, {stop});")
-                        self.line(f"{function.call('share.begin', 'share.end')};")
-                if function.throws:
-                    self.lines[-1] += " catch (...) { failure.note(); }"
-            if function.throws:
-                self.line("failure.raise_if_any();")
-        self.lines.pop()
-        with self.braces("} else"):
-            self.line(f"{function.call(start, stop)};")

@@ -211,6 +211,10 @@ class Unit:
         """A function that runs the iterations from `begin` to `end` of a map."""
         statements = Statements(self)
         statements.locate(loop.position)
+        ends = ["begin", "end"]
+        if loop.threads and loop.threads.either_level:
+            ends += ["inner_begin", "inner_end"]
+            statements.given_bounds[loop.body[-1]] = ends[2], ends[3]
         statements.loop(loop, "begin", "end")
         counted = names_in(loop.poll.work) if loop.poll and statements.polls else frozenset()
         used = body_effects(loop.body).mentions | counted
@@ -219,7 +223,7 @@ class Unit:
             f"line{loop.position.line}",
             loop.body,
             outside,
-            ["int64_t begin", "int64_t end"],
+            [f"int64_t {end}" for end in ends],
             statements,
             counted,
         )

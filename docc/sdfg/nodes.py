@@ -101,6 +101,8 @@ class Threads(Part):
     worthwhile: Expr
     #: Whether iterations differ in cost, and are handed out in small chunks.
     uneven: bool = False
+    #: Whether they may instead share the map that ends the body, if that divides more evenly.
+    either_level: bool = False
 
 
 @dataclass(frozen=True)

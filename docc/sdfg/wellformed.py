@@ -125,6 +125,9 @@ def problems(record: object) -> Iterator[Problem]:
 
 
 def _node_problems(node: n.Node) -> Iterator[Problem]:
+    if isinstance(node, n.Map) and node.threads and node.threads.either_level:
+        if node.threads.uneven or not (node.body and isinstance(node.body[-1], n.Map)):
+            yield "threads", "sharing either level needs even iterations that end with a map"
     match node:
         case n.Allocate():
             yield from _for_each_axis("shape", node.shape, node.array)

@@ -9,6 +9,7 @@ from docc.passes.normalize.panels import solve_in_panels
 from docc.passes.normalize.products import recognise_nested_products
 from docc.passes.schedule.chains import tile_chains
 from docc.passes.schedule.complex_parts import split_complex
+from docc.passes.schedule.either_level import share_either_level
 from docc.passes.schedule.jam import unroll_and_jam
 from docc.passes.schedule.lift_rows import lift_rows
 from docc.passes.schedule.look_ahead import look_ahead, look_ahead_on_threads
@@ -72,5 +73,6 @@ def _without_polls(optimises: bool, threads: bool) -> list[Stage]:
             share_subexpressions,
             propagate,
             vectorise,
+            *([share_either_level] if threads else []),
         ],
     )

@@ -37,6 +37,17 @@ struct Share {
   }
 };
 
+// The same for two nested ranges, of which the inner is shared where the outer is too short.
+struct NestShare {
+  Share outer, inner;
+
+  DOCC_INLINE NestShare(int64_t start, int64_t stop, int64_t inner_start, int64_t inner_stop) : outer(start, stop), inner(inner_start, inner_stop) {
+    const int64_t threads = omp_get_num_threads(), count = stop - start;
+    if (count >= 8 * threads || count % threads == 0 || count >= inner_stop - inner_start) inner.begin = inner_start, inner.end = inner_stop;
+    else outer.begin = start, outer.end = stop;
+  }
+};
+
 // Hands out a range in small parts, for iterations of unequal cost.
 class Queue {
   int64_t next, stop, part;

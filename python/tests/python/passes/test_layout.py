@@ -134,3 +134,23 @@ def test_a_map_with_reductions_is_sunk_and_sums_alike_on_any_threads():
         docc.set_num_threads(before)
     assert len(results) == 1
     raises_alike(OverflowError, f, np.append(starts[:300], -1e3), 5)
+
+
+def test_threads_share_the_second_axis_where_the_first_is_short():
+    def f(image, gains):
+        image += gains[:, None, None] * np.sqrt(image)
+
+    [planes] = Optimised(f, rng.random((3, 4, 5)), rng.random(3)).top_level(n.Map, "py5.post_sched")
+    assert planes.threads.either_level
+    shapes = (3, 201, 99), (4, 201, 99), (5, 2, 9001), (67, 31, 29)
+    agrees_at_sizes(f, [(rng.random(shape), rng.random(shape[0])) for shape in shapes])
+
+
+def test_a_row_that_is_scaled_by_its_own_element_stays_on_one_thread():
+    def f(a):
+        for i in range(len(a)):
+            pivot = a[i, 0]
+            a[i] /= pivot
+
+    [rows] = Optimised(f, rng.random((3, 70001))).top_level(n.Map, "py5.post_sched")
+    assert rows.threads and not rows.threads.either_level
