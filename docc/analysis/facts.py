@@ -55,7 +55,7 @@ def slack_of(condition: Expr) -> list[Expr] | None:
 
 
 @recent
-def _reduced(slack: Expr) -> Expr:
+def reduced(slack: Expr) -> Expr:
     """The same inequality with the smallest coefficients."""
     terms, offset = terms_of(slack)
     divisor = math.gcd(*terms.values())
@@ -90,9 +90,10 @@ def _is_decidable(expr: Expr) -> bool:
 
 @recent
 def _cancelled(goal: Expr, fact: Expr, atom: Expr) -> Expr:
-    """The goal less as much of a fact as takes the atom out of it."""
-    factor, weight = terms_of(goal)[0][atom], terms_of(fact)[0][atom]
-    return _reduced(linear([(goal, abs(weight)), (fact, -abs(factor))]))
+    """The goal less as much of a fact as takes the atom out of it. An integer is non-negative
+    as soon as it is above -1, which leaves room for rounding."""
+    factor, weight = abs(terms_of(goal)[0][atom]), abs(terms_of(fact)[0][atom])
+    return reduced(linear([(goal, weight), (fact, -factor)], weight - 1))
 
 
 @recent
@@ -142,7 +143,7 @@ class Facts:
     def _extended(self, fresh: tuple[Expr, ...]) -> Facts:
         bounds = dict(self.bounds)
         for condition in fresh:
-            for slack in map(_reduced, slack_of(condition) or self._strict_side(condition)):
+            for slack in map(reduced, slack_of(condition) or self._strict_side(condition)):
                 for atom, factor in terms_of(slack)[0].items():
                     bounds[atom, factor > 0] = _with_bound(
                         bounds.get((atom, factor > 0), ()), slack

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain
 
 from docc.analysis.facts import Facts, slack_of
+from docc.analysis.worst_cases import WorstCases
 from docc.sdfg import ops
-from docc.sdfg.expr import Const, Expr, Var, const, factors_of, is_op, terms_of
+from docc.sdfg.expr import Affine, Expr, Var, const, factors_of, is_op, terms_of
+from docc.sdfg.memo import recent
 from docc.sdfg.ranges import within
 from docc.sdfg.types import FLOAT, INT
 
 #: Integer arguments in the precondition are this small, so that evaluating it cannot overflow.
 _ARGUMENT_LIMIT = 2**40
 _PRODUCT_LIMIT = 2.0**58
-_CANDIDATES = 8
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Precondition:
 
     def known_on_entry(self, expr: Expr) -> bool:
         """Whether it also has the very value there that it has in the body."""
-        return self.computable_on_entry(expr) and not any(map(_rounds_freely, expr.walk()))
+        return self.computable_on_entry(expr) and not _any_part_rounds_freely(expr)
 
     def canonical(self, expr: Expr) -> Expr:
         return ops.substitute(expr, self.solved) if self.solved else expr
@@ -78,49 +79,42 @@ class Precondition:
                     return {symbol: value}
         return {}
 
-    def sufficient_for(self, condition: Expr, facts: Facts, needed: bool) -> list[Expr] | None:
+    def sufficient_for(
+        self, condition: Expr, facts: Facts, stated: Iterable[Expr], needed: bool
+    ) -> list[Expr] | None:
         """Conditions on entry that imply `condition` wherever `facts` hold and that ordinary
-        arguments meet, or None. A `needed` condition is one that raises where it fails."""
-        if self.known_on_entry(condition) and slack_of(condition) is None:
-            return [condition]
+        arguments meet, or None. Of those facts, the `stated` ones are the program's own tests and
+        loop ranges. A `needed` condition is one that raises where it fails."""
         slacks = slack_of(condition)
         if slacks is None:
-            return None
+            return [condition] if self.known_on_entry(condition) else None
         if is_op(condition, "equal"):
             if not self.known_on_entry(slacks[0]) or not _likely_equal(slacks[0], needed):
                 return None
             whole = condition if self.known_on_entry(condition) else ops.equal(slacks[0], 0)
-            return [*_size_limits(slacks[0], facts), whole]
-        bound = self._tightest_bound(slacks[0], facts, needed)
-        return None if bound is None else [*_size_limits(bound, facts), _as_comparison(bound)]
+            return self._without_overflow(slacks[0], whole)
+        search = WorstCases(self.known_on_entry, facts, map(self.canonical, stated), needed)
+        bound = search.tightest_bound(slacks[0])
+        return None if bound is None else self._without_overflow(bound, _as_comparison(bound))
 
-    def _tightest_bound(self, slack: Expr, facts: Facts, needed: bool) -> Expr | None:
-        best = None
-        for bound in islice(self._lower_bounds(slack, facts, needed), _CANDIDATES):
-            # An upper limit on a size, such as `n <= 1`, is not met by ordinary arguments.
-            likely = any(factor > 0 for factor in terms_of(bound)[0].values())
-            if likely and not facts.non_negative(-bound - 1):
-                gain = None if best is None else bound - best
-                if gain is None or (isinstance(gain, Const) and gain.value > 0):
-                    best = bound
-        return best
+    def _without_overflow(self, slack: Expr, comparison: Expr) -> list[Expr] | None:
+        """The comparison, after limits under which it is exact. It becomes a fact everywhere, so
+        they cannot rest on what is known only where it is needed."""
+        sums = [part for part in slack.walk() if isinstance(part, Affine)]
+        if any(abs(part.offset) > _PRODUCT_LIMIT for part in sums):
+            return None
+        inner = [part for part in slack.walk() if part.type is INT and _may_wrap(part)]
+        limits = [_size_limits(part, self.facts) for part in dict.fromkeys([*inner, slack])]
+        return [*chain.from_iterable(limits), comparison]
 
-    def _lower_bounds(
-        self, goal: Expr, facts: Facts, needed: bool, used: frozenset[Expr] = frozenset()
-    ) -> Iterator[Expr]:
-        # A bound that keeps a quotient would bet that a size is a multiple of its divisor.
-        local = [
-            atom
-            for atom in terms_of(goal)[0]
-            if not self.known_on_entry(atom) or (not needed and is_op(atom, "floor_divide"))
-        ]
-        if not local:
-            yield goal
-        elif len(used) < 2 * len(facts.depths) + 3:
-            for reason, cases in facts.eliminations(goal, facts.innermost(local), used):
-                modest = abs(terms_of(cases[0])[1]) < _ARGUMENT_LIMIT // 2**20
-                if len(cases) == 1 and modest:
-                    yield from self._lower_bounds(cases[0], facts, needed, used | {reason})
+
+def _may_wrap(expr: Expr) -> bool:
+    return not within(expr.range, INT.limits)
+
+
+@recent
+def _any_part_rounds_freely(expr: Expr) -> bool:
+    return any(map(_rounds_freely, expr.walk()))
 
 
 def _rounds_freely(expr: Expr) -> bool:

@@ -65,6 +65,8 @@ class Scope:
     condition: Expr = TRUE
     #: The index, start, stop and step of the loop that begins here.
     loop: tuple[Var, Expr, Expr, Expr] | None = None
+    #: Whether the program itself tests the condition. Otherwise it only happens to be known.
+    is_stated: bool = True
     _cached: tuple[Precondition, Facts] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
@@ -73,6 +75,19 @@ class Scope:
         self.loops: tuple[tuple[Var, Expr, Expr, Expr], ...] = (
             (self.loop, *outer) if self.loop else outer
         )
+
+    def stated(self) -> Iterator[Expr]:
+        """The program's own tests and loop ranges that hold here."""
+        scope: Scope | None = self
+        while scope:
+            if scope.loop:  # Both directions: only those that are facts will be looked for.
+                index, start, stop, _ = scope.loop
+                yield from (ops.less_equal(start, index), ops.less_equal(index, start))
+                for end in (index, start):
+                    yield from (ops.less(end, stop), ops.less(stop, end))
+            elif scope.is_stated:
+                yield scope.condition
+            scope = scope.parent
 
     def facts(self, precondition: Precondition) -> Facts:
         stale: list[Scope] = []
@@ -197,7 +212,7 @@ class Builder:
 
     def learn(self, condition: Expr) -> None:
         if condition is not TRUE:
-            self.scope = Scope(self.scope, condition)
+            self.scope = Scope(self.scope, condition, is_stated=False)
 
     @contextmanager
     def inside(self, axes: Sequence[Axis]) -> Iterator[None]:
@@ -215,7 +230,8 @@ class Builder:
             return condition is TRUE
         if is_op(condition, "and"):
             return all([self.assume(part, needed) for part in condition.args])  # noqa: C419
-        sufficient = self.precondition.sufficient_for(condition, self.facts, needed)
+        stated = self.scope.stated()
+        sufficient = self.precondition.sufficient_for(condition, self.facts, stated, needed)
         if sufficient is None:
             return False
         self._require(sufficient)

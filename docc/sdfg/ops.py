@@ -51,6 +51,9 @@ def cast(value: Expr, type: ScalarType) -> Expr:
         return number(value.value, type)
     if is_op(value, "cast") and _holds_exactly(value.type, value.args[0]):
         return cast(value.args[0], type)
+    if type is PY_BOOL and value.type.kind == "b" and is_op(value, "select"):
+        condition, then, otherwise = value.args  # Facts can be learnt from `0 <= j < n`.
+        return select(condition, cast(then, type), cast(otherwise, type))
     return Op("cast", [value], type)
 
 
