@@ -160,6 +160,7 @@ class Builder:
         self.listed: dict[Var, Array] = {}
         self.followed = Followed()
         self.supposes_none = False
+        self.promotions = 0
         self.block_counters: set[Var] = set()
         #: Whether the list being made is stacked at once, which is cheaper than holding its rows.
         self.stacks_at_once = False

@@ -122,6 +122,7 @@ class Flow(Builder):
             v.type is type or within(v.range, type.limits) for v in values
         ):
             return None
+        self.promotions += any(value.type.dtype != type.dtype for value in values)
         return self.compact(ops.select(condition, *(ops.cast(value, type) for value in values)))
 
     def _meet(self, edges: Sequence[Edge], mark: int, live: Collection[str] | None) -> Value:

@@ -46,7 +46,7 @@ from docc.sdfg.types import FLOAT64, Array
 _INSTEAD = {
     "random": "Use np.random, or a generator from np.random.default_rng().",
     "statistics": "Use NumPy's function.",
-    "vectorize": "Write np.array([f(v) for v in x]), which is compiled to a loop.",
+    "iter": "Loop over the iterable itself, or index it.",
     "poly1d": "Use np.polyval on the coefficients.",
     "nditer": "Loop over np.ndindex(a.shape), or over a.flat.",
     "collections.Counter": "Use collections.defaultdict(int), or np.bincount.",

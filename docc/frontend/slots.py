@@ -41,6 +41,7 @@ from docc.sdfg.types import HANDLE, INT, INT64, MAX_EXTENT, Array, ScalarType
 _COUNTER = 2**61
 _COUNTER_START = (-(2**57), 2**57)
 _COUNTER_STEP = 1024
+_MAX_ALTERNATIVES = 6
 
 
 @dataclass
@@ -392,6 +393,7 @@ class SlotMaker:
 
     def scalar(self, values: Sequence[Expr], hint: str | None = None) -> Slot:
         type = joined_type(values)
+        self.b.promotions += any(value.type.dtype != type.dtype for value in values)
         bounds: Range | None = None
         if type is INT:
             bounds = hull([value.range for value in values])
@@ -430,9 +432,6 @@ class SlotMaker:
             return self.in_scope(value.receiver)
         members = list(value.values()) if isinstance(value, dict) else _members(value)
         return not isinstance(value, Items) and all(map(self.in_scope, members or ()))
-
-
-_MAX_ALTERNATIVES = 6
 
 
 def alternatives(value: Value) -> list[Value]:

@@ -108,8 +108,13 @@ class Statements(Expressions):
 
     def execute_Delete(self, node: ast.Delete) -> None:
         for target in node.targets:
-            if isinstance(target, ast.Subscript) and not isinstance(target.slice, ast.Slice):
+            if isinstance(target, ast.Subscript):
                 container = self.evaluate(target.value)
+                if isinstance(target.slice, ast.Slice):
+                    if target.slice.step or python_type(container) is not list:
+                        self.refuse(node)
+                    self.call(operator.setitem, container, self.evaluate(target.slice), ())
+                    continue
                 if (kind := python_type(container)) in (list, dict):
                     self.call(method("pop", kind), container, self.evaluate(target.slice))
                     continue
@@ -174,7 +179,7 @@ class Statements(Expressions):
         self.leave(result)
 
     def _note_type(self, name: str, value: Value) -> None:
-        if not self.frame.hidden:
+        if not (self.frame.hidden or name.endswith(" ")):
             self.notes.append(Typed(self.position, name, type_text(value)))
 
     def leave(self, result: Value) -> None:

@@ -31,6 +31,8 @@ class Context(Protocol):
     listed: dict[Var, Array]
     #: The indices of the loops over a range whose step is known only at run time.
     block_counters: set[Var]
+    #: How many joins so far have promoted numbers of different dtypes.
+    promotions: int
     #: Whether this is compiled for the case that a value of several kinds is None.
     supposes_none: bool
     #: The value of each capture of the signature, by the id of its holder and its name.

@@ -11,6 +11,8 @@ from docc.library.context import Context
 from docc.library.routines import Extents, first_shape, like_first, routine
 from docc.library.values import Value, shape_of
 from docc.sdfg import ops
+from docc.sdfg.expr import Expr
+from docc.sdfg.types import INT, MAX_EXTENT
 
 
 def _solution(b: Context, given: Mapping[str, Value]) -> Sequence[Extents]:
@@ -41,6 +43,13 @@ def _singular(b: Context, given: Mapping[str, Value]) -> Sequence[Extents]:
     full = b.constant(given.get("full_matrices", True), "full_matrices")
     left, right = (rows, columns) if full else (count, count)
     return [[*stack, rows, left], [*stack, count], [*stack, right, columns]]
+
+
+def _coefficients(b: Context, given: Mapping[str, Value]) -> Sequence[Extents]:
+    degree = given.get("deg")
+    if not (isinstance(degree, Expr) and degree.type is INT):
+        return []
+    return [[ops.maximum(ops.minimum(degree, MAX_EXTENT - 1) + 1, 0)]]
 
 
 def _rotation(shape: tuple[int, ...]) -> Any:
@@ -82,6 +91,8 @@ routine(
     ),
     fillers={"x": lambda shape: np.arange(shape[0]) if len(shape) == 1 else 1, "deg": 0},
     constants=["cov"],
+    shapes=_coefficients,
+    shortcut=shortcuts.polyfit,
 )
 routine(
     "numpy:roots",

@@ -208,6 +208,31 @@ def write(b: Context, target: AnyList, index: Value, item: Value) -> None:
     target.items[place] = item
 
 
+def _splice(target: Value, start: Value, step: Value, count: Value, items: Value) -> None:
+    if len(items) == count:
+        for place, item in enumerate(items):
+            target[start + place * step] = item
+    elif step != 1:
+        raise ValueError(
+            f"attempt to assign sequence of size {len(items)} to extended slice of size {count}"
+        )
+    else:
+        rest = target[start + count :]
+        for _ in range(len(target) - start):
+            target.pop()
+        target.extend(items)
+        target.extend(rest)
+
+
+def write_slice(b: Context, target: AnyList, key: slice, source: Value) -> None:
+    start, step, count = resolve_slice(b, key, b.call(len, target))
+    b.call(_splice, target, start, step, count, b.call(_copy_of, source))
+
+
+def _copy_of(source: Value) -> Value:
+    return list(source)
+
+
 def _repeat(items: Value, count: Value) -> Value:
     result: Value = []
     for _ in range(count):

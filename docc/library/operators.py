@@ -306,7 +306,9 @@ def _pick(b: Context, items: list[Value], position: Expr, first: int = 0) -> Val
 def setitem(b: Context, container: Value, index: Value, value: Value) -> None:
     if isinstance(container, NdArray):
         indexing.write(b, container, *lists.as_operand(b, (_plain(index), _plain(value))))
-    elif isinstance(container, lists.AnyList) and not isinstance(index, slice):
+    elif isinstance(container, lists.AnyList) and isinstance(index, slice):
+        lists.write_slice(b, container, index, value)
+    elif isinstance(container, lists.AnyList):
         lists.write(b, container, _plain(index), value)
     elif function := objects.special(b, container, "__setitem__"):
         b.call(function, index, value)

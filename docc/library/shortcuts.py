@@ -69,6 +69,14 @@ def linear_algebra(name: str, b: Context, given: Given) -> Shortcut | None:
     return Shortcut(f"linalg::{name}", operands)
 
 
+def polyfit(b: Context, given: Given) -> Shortcut | None:
+    x, y, degree = given.get("x"), given.get("y"), _as_int(given.get("deg"))
+    suits = all(isinstance(v, NdArray) and (v.type, v.rank) == (FLOAT64, 1) for v in (x, y))
+    if not suits or degree is None or len(given) > 3 or b.options.math == "strict":
+        return None
+    return Shortcut("fitting::polyfit", [x, y, degree])
+
+
 def ordering(name: str, b: Context, given: Given) -> Shortcut | None:
     array = given.get("a")
     if not _is_real_array(array) or (name != "median" and given["a"].rank != 1):

@@ -94,7 +94,7 @@ def _scalar(kind: type, restriction: int, fixed: bytes = b"") -> list[int]:
 def _constant(value: Any) -> list[int]:
     if type(value) in (float, complex) or isinstance(value, np.number):  # by bits: -0.0, NaN
         return _scalar(type(value), _FIXED, np.asarray(value).tobytes())
-    by_value = isinstance(value, str | int | np.dtype | BuiltinFunctionType)
+    by_value = isinstance(value, str | int | set | np.dtype | BuiltinFunctionType)
     return [_EQUAL_OBJECT if by_value else _SAME_OBJECT, id(value)]
 
 

@@ -9,6 +9,7 @@ import contextlib
 import enum
 import functools
 import inspect
+import sys
 from collections.abc import Mapping, Sequence
 from types import BuiltinFunctionType, DynamicClassAttribute, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -63,6 +64,14 @@ _MAX_DEPTH = 8
 _LARGEST_TABLE = 81
 _MAX_INT_BITS = 4096
 _TOO_LARGE = "has too many items or levels; use an array"
+_ADVICE = {
+    "_lru_cache_wrapper": "; remove the cache, or keep its values in an array or a dict",
+    **dict.fromkeys(("DataFrame", "Series"), "; pass its .to_numpy()"),
+    **dict.fromkeys(
+        ("csr_matrix", "csr_array", "csc_matrix", "csc_array"),
+        "; pass its .data, .indices and .indptr, and loop over them",
+    ),
+}
 _MISSING = object()
 _CONSTRUCTORS = ("__new__", "__new_member__", "__init__")
 
@@ -229,6 +238,8 @@ class _Survey:
             if kind is not enum.EnumMeta and isinstance(value, type) and not is_library(value):
                 self.methods(value, ("__init__", "__post_init__"))
             return ConstantSpec(label, value)
+        if kind is set and not value and label.endswith(".excluded"):  # of np.vectorize
+            return ConstantSpec(label, set())
         if foreign.is_array(value):
             return _foreign_spec(label, value, takes_foreign, self.static_shapes)
         if id(value) in self.addresses:
@@ -236,7 +247,10 @@ class _Survey:
         is_opaque = kind is list and self.modes.get(label) == APPENDED_TO
         members = {} if is_opaque else self.members(value)
         if members is None:
-            return RefusedSpec(label, kind, f"has type {kind.__name__}, which docc cannot take")
+            advice = _ADVICE.get(kind.__name__, "")
+            return RefusedSpec(
+                label, kind, f"has type {kind.__name__}, which docc cannot take{advice}"
+            )
         room = min(_MAX_MEMBERS, _MAX_MEMBERS_IN_ALL - self.member_count)
         if len(members) > room or depth > _MAX_DEPTH:
             return RefusedSpec(label, kind, _TOO_LARGE)
@@ -301,6 +315,7 @@ _FIXED_MEMBERS: dict[type, tuple[str, ...]] = {
     MethodType: ("__func__", "__self__"),
     BoundProgram: ("__func__", "__self__"),
     functools.partial: ("func", "args", "keywords"),
+    np.vectorize: ("pyfunc", "otypes", "excluded", "signature", "cache"),
 }
 
 
@@ -327,6 +342,8 @@ def _is_constant(value: Any) -> bool:
         return True
     if type(value) in _FIXED_MEMBERS:
         return False
+    if type(value).__name__ == "norm_gen":
+        return value is getattr(sys.modules.get("scipy.stats"), "norm", None)
     if type(value).__name__ == "cython_function_or_method":  # as those of np.random are
         return is_library(value)
     from_numpy = str(type(value).__module__).startswith("numpy") and not isinstance(

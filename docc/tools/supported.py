@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from docc.library import scientific, special, table
+from docc.library import scientific, special, table, toolbox
 
 #: The heading for each module, in the order of the page.
 _MODULES = {
@@ -69,6 +69,7 @@ These small cases run natively, without the GIL. A loop that has one still runs 
 | Calls | Up to | Left to NumPy |
 |---|---|---|
 | `inv`, `solve`, `det`, `slogdet`, `cholesky` | 20 x 20, real | near singular; `math="strict"` |
+| `polyfit` | degree 7, float64 | ill-conditioned; any option |
 | `sort` and `argsort` of a vector, `median` | 128 real numbers | NaN; ties, unless stable |
 | `choice` and the common distributions | 4,096 draws | parameters that are arrays |
 
@@ -90,6 +91,13 @@ Every other ufunc is a host call, and so are {host}.
 Host calls, without `overwrite_a` and its like:
 
 {linalg}
+
+## The rest of SciPy
+
+`scipy.stats.norm` has {normal}, for float64 and integers.
+These are host calls, without `out`, `output` and `overwrite_x`:
+
+{toolbox}
 """
 
 
@@ -150,6 +158,15 @@ def _sections() -> Iterator[str]:
     yield _SCIPY.format(
         native=_paragraph([f"`{name}`" for name in sorted(special.COMPILED)]),
         linalg=_paragraph([f"`{name}`" for name in sorted(scientific.SCIPY_LINALG)]),
+        normal=_paragraph([f"`{name}`" for name in toolbox.NORMAL]),
+        toolbox="\n".join(
+            textwrap.fill(
+                f"- `{module}`: " + ", ".join(f"`{name}`" for name in sorted(names)),
+                100,
+                subsequent_indent="  ",
+            )
+            for module, names in toolbox.HOST_CALLS.items()
+        ),
         host=_paragraph([f"`{name}`" for name in sorted(special.HOST_FUNCTIONS)]),
     )
 

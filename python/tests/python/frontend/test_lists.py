@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import docc
-from support.agreement import TARGETS, agrees, raises_alike
+from support.agreement import TARGETS, agrees, agrees_at_sizes, raises_alike
 
 X = np.random.default_rng(1).standard_normal(40)
 
@@ -184,3 +184,16 @@ def test_refusals(function, reason):
 def test_a_list_that_was_passed_in_is_not_shortened():
     with pytest.raises(docc.CompileError, match="outside the function"):
         docc.program(lambda items: items.pop()).to_sdfg([1])
+
+
+def test_slices_are_assigned_and_deleted():
+    def f(n, i, j):
+        tour, few = list(range(n)), [1.0, 2.0, 3.0]
+        few[1:2] = few
+        tour[i:j] = reversed(tour[i:j])
+        tour[j:i] = [7, 8]
+        del tour[:1]
+        tour[::2] = [0] * 4
+        return tour, few
+
+    agrees_at_sizes(f, [(7, 2, 5), (6, -3, 99), (9, 4, 2), (2, 0, 1)])

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import docc
+from docc.sdfg.nodes import Return
+from docc.sdfg.traverse import walk
 from support.agreement import TARGETS, agrees, raises_alike
 
 M = np.random.default_rng(1).standard_normal((5, 3))
@@ -145,7 +147,8 @@ def test_the_extents_that_all_items_have_stay_known():
 
     program = agrees(f, np.arange(12.0).reshape(4, 3), 3)
     sdfg = program.to_sdfg(np.ones((4, 3)), 3)
-    stacked, tail = (view.axes for view in sdfg.body[-1].value.items)
+    *_, returned = (node for node in walk(sdfg.body) if isinstance(node, Return))
+    stacked, tail = (view.axes for view in returned.value.items)
     assert stacked[1].extent is tail[1].extent is sdfg.parameters[0].shape[1]
 
 

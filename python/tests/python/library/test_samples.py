@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import docc
-from docc.library import table
+from docc.library import table, toolbox
 from docc.library.routines import Routine
 from docc.tools.comparison import differences
 from support.agreement import TARGETS, agrees_on, define
@@ -29,10 +29,14 @@ MODULES["Point"] = Point
 if importlib.util.find_spec("scipy"):
     importlib.import_module("scipy.special")
     importlib.import_module("scipy.linalg")
+    for name in (*toolbox.HOST_CALLS, "scipy.stats"):
+        importlib.import_module(name)
     MODULES["scipy"] = importlib.import_module("scipy")
 GROUPS = [entry.samples for entry in dict.fromkeys(table.everything().values()) if entry.samples]
 #: Hash tables and queues take seconds each to compile, and SciPy's routines are many.
-COSTLY = re.compile(r"\b(set\(|collections|heapq|scipy\.linalg|polynomial|dict\(zip)|\{(k\[|v:)")
+COSTLY = re.compile(
+    r"\b(set\(|collections|heapq|scipy\.(?!special)\w+|polynomial|dict\(zip)|\{(k\[|v:)"
+)
 BATCHES = [
     (groups[i : i + size], costly)
     for costly, size in ((False, ENTRIES_PER_FUNCTION), (True, 4))

@@ -180,3 +180,14 @@ def test_threads_that_share_generators_lose_no_draw():
         thread.join(60)
     wanted = [np.random.RandomState(seed).random(100_000) for seed in (1, 2)]
     assert np.array_equal(np.sort(outs, None), np.sort(wanted, None))
+
+
+def test_fitting_a_polynomial(host_calls):
+    def f(x, y, degree):
+        return np.polyfit(x[::-1], y, degree)
+
+    x, y = np.random.default_rng(0).normal(size=(2, 300))
+    agrees_at_sizes(f, [(x, y, 0), (36 + 4 * x, y, 2), (x, y, 7), (x[:3], y[:3], 2)])
+    assert not host_calls
+    agrees_at_sizes(f, [(x, y, 8), (1e4 + x, y, 2), (x, y * np.nan, 1), (x, y[1:], 1), (x, y, -1)])
+    assert len(host_calls) == 5
