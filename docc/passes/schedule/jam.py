@@ -20,6 +20,7 @@ _ITERATIONS = 4
 #: Beyond this cost an inner map is bound by its arithmetic and not by its loads.
 _MOST_INNER_COST = 20
 _MOST_STATEMENTS = 24
+_FEWEST_TERMS = 16
 
 
 def unroll_and_jam(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
@@ -51,6 +52,8 @@ def _profits(loop: n.Map) -> bool:
     if not inner or not all(
         isinstance(node, n.Assign | n.Branch) or node in inner for node in nodes
     ):
+        return False
+    if all(trip_count(node).range[1] < _FEWEST_TERMS for node in inner):
         return False
     varying = {loop.index, *effects(loop).writes}
     if any(not varying.isdisjoint(own_effects(node).reads) or node.threads for node in inner):
