@@ -28,7 +28,7 @@ FORMAT = "docc-manifest"
 FORMAT_VERSION = 1
 SUFFIX = ".manifest"
 #: The endings of generated code, the main file's first.
-CODE_SUFFIXES = (".cpp", ".cu", ".hip", ".cce", ".h")
+CODE_SUFFIXES = (".cpp", ".h")
 _LAST_LINE = 10_000_000
 
 
