@@ -76,6 +76,21 @@ def test_flags_in_other_spellings(where):
     raises_alike(IndexError, survey, x - 4, 30 - order, 0 * x, False, 3, **options)
 
 
+@pytest.mark.parametrize("where", LATER)
+def test_flags_at_two_depths(where):
+    def levels(x):
+        count, seen = 0, False
+        for level in range(len(x) // 10):
+            found = 0
+            for i in range(len(x)):
+                if x[i] > level:
+                    found, seen = 5, True
+            count += found
+        return count, seen
+
+    assert agrees(levels, np.arange(40) / 30, **opened(where)).last_run.launches
+
+
 @pytest.mark.parametrize(
     "step",
     [
