@@ -58,7 +58,7 @@ def _rotation(shape: tuple[int, ...]) -> Any:
 
 
 def _linalg(name: str, *arguments: str, **details: Any) -> None:
-    if name in ("solve", "inv", "cholesky", "det", "slogdet"):
+    if name in ("solve", "inv", "cholesky", "det", "slogdet", "eigvalsh"):
         details["shortcut"] = partial(shortcuts.linear_algebra, name)
     routine(f"numpy.linalg:{name}", *(f"np.linalg.{name}({a})" for a in arguments), **details)
 

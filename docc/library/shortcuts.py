@@ -9,7 +9,7 @@ from typing import NamedTuple
 from docc.library.context import Context
 from docc.library.values import NdArray, Value, lift
 from docc.sdfg import ops
-from docc.sdfg.expr import TRUE, ZERO, Expr, const
+from docc.sdfg.expr import FALSE, TRUE, ZERO, Expr, const
 from docc.sdfg.ranges import within
 from docc.sdfg.types import FLOAT, FLOAT64, INT
 
@@ -50,6 +50,10 @@ def _is_real_array(value: Value) -> bool:
     return isinstance(value, NdArray) and value.rank > 0 and value.type.name in readable
 
 
+def _is_vector(value: Value) -> bool:
+    return isinstance(value, NdArray) and value.rank == 1
+
+
 def _as_int(value: Value) -> Expr | None:
     fits = isinstance(value, Expr) and value.type.is_integer and within(value.range, INT.limits)
     return ops.cast(value, INT) if fits else None
@@ -86,6 +90,15 @@ def ordering(name: str, b: Context, given: Given) -> Shortcut | None:
     return Shortcut(f"ordering::{name}", [array]) if len(given) == 1 else None
 
 
+def quantile(name: str, b: Context, given: Given) -> Shortcut | None:
+    array, q = given.get("a"), given.get("q")
+    if len(given) != 2 or not _is_real_array(array) or not isinstance(q, Expr):
+        return None
+    if given["a"].type.size != 8 or not (q.type is INT or q.type.dtype == FLOAT64.dtype):
+        return None
+    return Shortcut(f"ordering::{name}", [array, q])
+
+
 def draw(name: str, b: Context, given: Given) -> Shortcut | None:
     given = dict(given)
     generator = [given.pop("self")] if "self" in given else []
@@ -100,6 +113,10 @@ def _draw(name: str, given: Given, size: Value) -> Shortcut | None:
         return Shortcut("unit" if name == "rand" else "standard_normal", list(given.values()))
     if name == "choice":
         return _choice(given, size)
+    if name in ("permutation", "shuffle") and given.keys() == {"x"}:
+        x = given["x"]
+        if _is_vector(x) or (name == "permutation" and isinstance(x, Expr) and x.type is INT):
+            return Shortcut(name, [x])
     if name in ("integers", "randint") and given.keys() <= {"low", "high"}:
         low, high = given.get("low"), given.get("high")
         shortcut = "integers"
@@ -117,9 +134,12 @@ def _draw(name: str, given: Given, size: Value) -> Shortcut | None:
 
 def _choice(given: Given, size: Value) -> Shortcut | None:
     source, weights = given.get("a"), given.get("p")
-    population = source if isinstance(source, NdArray) and source.rank == 1 else _as_int(source)
-    if population is None or not given.keys() <= {"a", "p"}:
+    population = source if _is_vector(source) else _as_int(source)
+    if population is None or not given.keys() <= {"a", "p", "replace"}:
         return None
+    if (replaces := given.get("replace", TRUE)) is not TRUE:
+        is_plain = replaces is FALSE and weights is None
+        return Shortcut("distinct_choice", [population, size, FALSE]) if is_plain else None
     if weights is None:
         return Shortcut("choice", [population, size])
     is_vector = isinstance(weights, NdArray) and (weights.type, weights.rank) == (FLOAT64, 1)

@@ -104,6 +104,7 @@ for _prefix, _data in (("", "m"), ("nan", "holes")):
             f"numpy:{_prefix}{_name}",
             f"np.{_prefix}{_name}(f, s / 2)",
             f"np.{_prefix}{_name}({_data}, {_q}, axis=1, method='nearest', keepdims=True)",
+            shortcut=partial(shortcuts.quantile, _name),
             fillers={"q": 0.5, "weights": 1},
             shapes=_statistic,
         )

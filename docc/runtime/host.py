@@ -1,5 +1,6 @@
 """The Python end of a host call."""
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
@@ -62,6 +63,8 @@ def _run(
 def _results(plan: Plan, whole: Any, values: Sequence[Any], kept: list[Any]) -> tuple[Any, ...]:
     if plan.outcomes == _LONE_SCALARS.get(type(whole)):  # Loops draw random numbers one by one.
         return (whole,)
+    if type(whole) is np.ndarray and _is_new_and_as_planned(plan, whole, values):
+        return (whole,)
     returned = leaves(whole)
     if plan.has_shapes:
         _check_shapes(plan, returned, values[-1])
@@ -74,6 +77,23 @@ def _results(plan: Plan, whole: Any, values: Sequence[Any], kept: list[Any]) -> 
         f"{_name(plan)} returned ({found}) for this data, which docc did not compile for; "
         "call it outside the compiled function"
     )
+
+
+@functools.lru_cache(maxsize=256)
+def _lone_array(dtype: np.dtype[Any], rank: int) -> list[list[Expected]]:
+    return [[Expected(DTYPES.get(dtype, ""), list(range(rank)))]]
+
+
+def _is_new_and_as_planned(plan: Plan, array: np.ndarray[Any, Any], values: Sequence[Any]) -> bool:
+    """The usual case, for which the general checks would take longer than most routines."""
+    if array.base is not None or plan.outcomes != _lone_array(array.dtype, array.ndim):
+        return False
+    if plan.has_shapes and values[-1] != (array.shape,):
+        return False
+    for value in values[: len(values) - plan.has_shapes]:
+        if value is array or (type(value) in (tuple, list) and id(array) in map(id, leaves(value))):
+            return False
+    return array.flags.carray
 
 
 def _admits(expected: Expected, value: Any) -> bool:

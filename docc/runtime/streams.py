@@ -9,11 +9,13 @@ import numpy as np
 
 from docc.host_plans import parse
 
+#: The methods whose steps `random.h` spells out.
+_COMPOSED = ("choice", "permutation", "shuffle")
 #: The routine in C that each method is built on, where their names differ.
 _BUILT_ON = {
     **dict.fromkeys(("random", "random_sample", "rand", "uniform"), "standard_uniform"),
     **dict.fromkeys(("normal", "randn"), "standard_normal"),
-    **dict.fromkeys(("integers", "randint", "choice"), "bounded_uint64_fill"),
+    **dict.fromkeys(("integers", "randint", *_COMPOSED), "bounded_uint64_fill"),
     "exponential": "standard_exponential",
 }
 #: Those for which RandomState's stream is Generator's, or `random.h` knows the difference.
@@ -50,6 +52,14 @@ def _legacy_offset() -> int | None:
     return None
 
 
+@functools.cache
+def _steps_hold() -> bool:
+    """A later NumPy is free to change how a Generator shuffles and chooses."""
+    probe = np.random.Generator(np.random.PCG64(0))
+    drawn = [*probe.permutation(5), *probe.choice(99, 3, replace=False), probe.choice(99)]
+    return [*drawn, probe.choice(4, p=[0.1, 0.2, 0.3, 0.4])] == [2, 4, 3, 0, 1, 7, 1, 17, 90, 3]
+
+
 class Leases:
     """The locks that one call holds, except while the interpreter works for it."""
 
@@ -67,7 +77,7 @@ class Leases:
         generator = np.random.mtrand._rand if generator is None else generator
         if not hasattr(generator, method):
             return _UNAVAILABLE
-        if type(generator) is np.random.Generator:
+        if type(generator) is np.random.Generator and (method not in _COMPOSED or _steps_hold()):
             source = generator.bit_generator
             state = _capsule_pointer(source.capsule, b"BitGenerator"), 0
         elif type(generator) is np.random.RandomState and name in _LEGACY and _legacy_offset():

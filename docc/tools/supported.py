@@ -69,9 +69,11 @@ These small cases run natively, without the GIL. A loop that has one still runs 
 | Calls | Up to | Left to NumPy |
 |---|---|---|
 | `inv`, `solve`, `det`, `slogdet`, `cholesky` | 20 x 20, real | near singular; `math="strict"` |
+| `eigvalsh` | 6 x 6, real | the same |
 | `polyfit` | degree 7, float64 | ill-conditioned; any option |
-| `sort` and `argsort` of a vector, `median` | 128 real numbers | NaN; ties, unless stable |
-| `choice` and the common distributions | 4,096 draws | parameters that are arrays |
+| `sort` and `argsort` of a vector | 128 real numbers | NaN; ties, unless stable |
+| `median`, `percentile`, `quantile` | 2,048 real numbers | NaN; an `axis`; several `q` |
+| `choice`, `permutation`, `shuffle`, common distributions | 4,096 draws | array parameters |
 
 The draws have NumPy's bits. A function that repeats one holds the generator's lock until it
 returns, except during host calls, so give each thread its own generator.

@@ -213,4 +213,48 @@ __attribute__((noinline)) inline bool cholesky(const Exchange& call) {
   return result.deliver();
 }
 
+// Makes a[p][q] zero in a symmetric matrix, by a rotation.
+inline void rotate(Square& m, int p, int q) {
+  const double off = m.a[p][q], half_gap = (m.a[q][q] - m.a[p][p]) / 2;
+  const double tangent = off / (half_gap + __builtin_copysign(__builtin_sqrt(half_gap * half_gap + off * off), half_gap));
+  const double cosine = 1 / __builtin_sqrt(1 + tangent * tangent), sine = tangent * cosine;
+  const double first = m.a[p][p] - tangent * off, second = m.a[q][q] + tangent * off;
+  for (int k = 0; k < m.n; ++k) {
+    const double one = m.a[k][p], other = m.a[k][q];
+    m.a[k][p] = m.a[p][k] = k == p || k == q ? 0 : cosine * one - sine * other;
+    m.a[k][q] = m.a[q][k] = k == p || k == q ? 0 : sine * one + cosine * other;
+  }
+  m.a[p][p] = first, m.a[q][q] = second;
+}
+
+// Jacobi's method on the lower triangle. It pays only for the smallest matrices.
+__attribute__((noinline)) inline bool eigvalsh(const Exchange& call) {
+  const int64_t count = matrices(*call.given);
+  if (!count || call.given->shape[call.given->rank - 1] > 6) return false;
+  Result result(*call.received, int64_t(call.count()));
+  Square m;
+  for (int64_t number = 0; number < count; ++number) {
+    if (!m.load(*call.given, number)) return false;
+    double size = 0;
+    for (int i = 0; i < m.n; ++i) {
+      for (int j = 0; j <= i; ++j) size += absolute(m.a[j][i] = m.a[i][j]);
+    }
+    for (bool again = size > tiny; again;) {
+      again = false;
+      for (int q = 1; q < m.n; ++q) {
+        for (int p = 0; p < q; ++p) {
+          if (absolute(m.a[p][q]) > 0x1p-56 * size) rotate(m, p, q), again = true;
+        }
+      }
+    }
+    for (int i = 0; i < m.n; ++i) {
+      if (!(absolute(m.a[i][i]) > tiny + least_pivot * size)) return false;
+      int place = 0;
+      for (int j = 0; j < m.n; ++j) place += j < i ? m.a[j][j] <= m.a[i][i] : m.a[j][j] < m.a[i][i];
+      result.set_real(number * m.n + place, m.a[i][i]);
+    }
+  }
+  return result.deliver();
+}
+
 }  // namespace docc::linalg

@@ -60,9 +60,10 @@ struct Draw {
   DOCC_INLINE T routine(Parameters... values) const { return ((T(*)(Bits*, Parameters...))call.site.found[0])(bits(), values...); }
 
   // A lease costs more than a host call, so it is taken only once a site has drawn twice.
-  DOCC_INLINE bool is_leased() const {
+  DOCC_INLINE bool is_leased() const { return is_leased(call.count()); }
+  DOCC_INLINE bool is_leased(double count) const {
     Site& site = call.site;
-    if (!(0 < call.count() && call.count() <= largest)) return false;
+    if (!(0 < count && count <= largest)) return false;
     if (site.subject != generator) site.subject = generator, site.uses = 0, site.found[0] = nullptr;
     if (__builtin_expect(!site.found[0], 0) && ++site.uses == 3) lease(site);
     return site.found[0];
@@ -102,6 +103,27 @@ struct Draw {
   DOCC_INLINE void integers(int64_t low, int64_t high, int64_t count, void* into) const {
     routine<void>(uint64_t(low), uint64_t(high) - uint64_t(low) - 1, count, legacy() != nullptr, into);
   }
+
+  // From zero to `last`, by rejection under a mask or by Lemire's method.
+  DOCC_INLINE int64_t up_to(int64_t last, bool masked) const {
+    int64_t drawn;
+    routine<void>(uint64_t(0), uint64_t(last), int64_t(1), masked, &drawn);
+    return drawn;
+  }
+
+  // Fisher-Yates, from the end.
+  __attribute__((noinline)) void shuffle(char* items, int64_t count, int64_t stride, int size, bool masked) const {
+    for (int64_t i = count - 1; i > 0; --i) {
+      char *one = items + i * stride, *other = items + up_to(i, masked) * stride;
+      for (int byte = 0; byte < size; ++byte) {
+        const char held = one[byte];
+        one[byte] = other[byte], other[byte] = held;
+      }
+    }
+  }
+
+  // The first parameter is a count or a vector.
+  DOCC_INLINE int64_t population() const { return parameters->kind == DOCC_ARRAY ? parameters->shape[0] : integer(0); }
 };
 
 DOCC_INLINE bool unit(Draw d) { return d.each([&] { return d.unit(); }); }
@@ -137,12 +159,12 @@ DOCC_INLINE bool integers(Draw d) {
   return result.deliver();
 }
 
-// With replacement, from a count or a vector. `pick` gives a place among so many.
+// `pick` gives the next place among so many.
 template <class Pick>
 DOCC_INLINE bool choose(const Draw& d, Pick pick) {
   const docc_value& population = *d.parameters;
   const bool is_vector = population.kind == DOCC_ARRAY;
-  const int64_t n = is_vector ? population.shape[0] : d.integer(0);
+  const int64_t n = d.population();
   if (n <= 0 || !d.is_leased()) return false;
   const int64_t count = int64_t(d.call.count());
   Result result(*d.call.received, count);
@@ -153,19 +175,45 @@ DOCC_INLINE bool choose(const Draw& d, Pick pick) {
   return result.deliver();
 }
 
-DOCC_INLINE bool choice(Draw d) {
-  return choose(d, [&](int64_t n) {
-    int64_t place;
-    d.integers(0, n, 1, &place);
-    return place;
-  });
+DOCC_INLINE bool choice(Draw d) { return choose(d, [&](int64_t n) { return d.up_to(n - 1, d.legacy()); }); }
+
+// Also a RandomState's choice without replacement, which is the start of a permutation.
+__attribute__((noinline)) inline bool permutation(Draw d) {
+  const int64_t n = d.population();
+  if (n > largest || n < d.call.count() || !d.is_leased()) return false;
+  uint16_t places[int(largest)], *next = places;
+  for (int64_t i = 0; i < n; ++i) places[i] = uint16_t(i);
+  d.shuffle((char*)places, n, sizeof *places, sizeof *places, true);
+  return choose(d, [&](int64_t) { return int64_t(*next++); });
+}
+
+// A Generator samples by Floyd's algorithm, and shuffles the sample.
+__attribute__((noinline)) inline bool distinct_choice(Draw d) {
+  constexpr int most = 64;
+  if (d.call.count() > most || d.population() < d.call.count() || !d.is_leased()) return false;
+  if (d.legacy()) return permutation(d);
+  const int64_t count = int64_t(d.call.count());
+  int64_t places[most], *next = places;
+  for (int64_t i = 0, last = d.population() - count; i < count; ++i, ++last) {
+    const int64_t drawn = places[i] = d.up_to(last, false);
+    for (int64_t j = 0; j < i; ++j) places[i] = places[j] == drawn ? last : places[i];
+  }
+  d.shuffle((char*)places, count, sizeof *places, sizeof *places, false);
+  return choose(d, [&](int64_t) { return *next++; });
+}
+
+DOCC_INLINE bool shuffle(Draw d) {
+  const docc_value& vector = *d.parameters;
+  if (!(vector.flags & DOCC_WRITEABLE) || !d.is_leased(double(vector.shape[0]))) return false;
+  d.shuffle((char*)vector.as.data, vector.shape[0], vector.strides[0], item_size(vector.dtype), true);
+  return true;
 }
 
 // The parameters are the population, the size as None or an int, True, and a vector of probabilities.
 DOCC_INLINE bool weighted_choice(Draw d) {
-  const docc_value &population = d.parameters[0], &weights = d.parameters[3];
+  const docc_value& weights = d.parameters[3];
   const int64_t n = weights.shape[0];
-  if (n != (population.kind == DOCC_ARRAY ? population.shape[0] : d.integer(0)) || double(n) * d.call.count() > largest) return false;
+  if (n != d.population() || double(n) * d.call.count() > largest) return false;
   double total = 0;
   for (int64_t i = 0; i < n; ++i) {
     const double weight = real_at(weights, i * weights.strides[0]);

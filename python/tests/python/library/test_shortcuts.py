@@ -74,6 +74,16 @@ def test_stacks_and_other_dtypes(host_calls):
     assert not host_calls
 
 
+def test_eigenvalues_of_small_matrices(host_calls):
+    def f(a):
+        return np.linalg.eigvalsh(a)
+
+    agrees_at_sizes(f, [(matrices(n)[0],) for n in (2, 3, 6)] + [(np.diag([2.0, -1, 2]),)])
+    assert not host_calls
+    agrees_at_sizes(f, [(matrices(7)[0],), (np.ones((3, 3)),), (np.zeros((2, 2)),)])
+    assert len(host_calls) == 3
+
+
 def test_strict_math_leaves_linear_algebra_to_lapack():
     a = matrices(5)[0]
     assert np.array_equal(
@@ -84,6 +94,12 @@ def test_strict_math_leaves_linear_algebra_to_lapack():
 def test_sorting_a_few_numbers(host_calls):
     def f(x, k, m):
         orders = np.argsort(x), np.argsort(k, kind="stable")
+        orders += (
+            np.percentile(x, 90),
+            np.quantile(k, 0.3),
+            np.percentile(k, 100),
+            np.percentile(x, 0),
+        )
         return np.sort(x[::-1]), np.sort(k), orders, np.median(x), np.median(k), np.median(m[:, 1:])
 
     def case(n):
@@ -94,13 +110,16 @@ def test_sorting_a_few_numbers(host_calls):
     assert not host_calls
     x, k, m = case(40)
     odd = x.round(), np.where(x > 1, np.nan, x), x * np.inf
-    agrees_at_sizes(f, [case(129), (x, k + 2**62, m), *((y, k, m) for y in odd)])
+    agrees_at_sizes(
+        f, [case(129), case(2048), case(2049), (x, k + 2**62, m), *((y, k, m) for y in odd)]
+    )
 
 
 COMMON = (
     "random(); random(2); uniform(-1, i + 2); normal(); normal(i, 0.3, (2, 1)); exponential(2); "
     "standard_normal(2); standard_exponential(); poisson(i * 3); choice(5); choice(x, 2); "
-    "choice(4, p=p); choice(x, 3, p=p)"
+    "choice(4, p=p); choice(x, 3, p=p); permutation(6); permutation(x); choice(40, 9, False); "
+    "choice(x, 4, replace=False)"
 ).split("; ")
 MODERN = (
     "integers(9); integers(-i, 2**40, 2); gamma(0.1 + i); beta(2, 3); binomial(20 * i, 0.4); "
@@ -111,11 +130,18 @@ LEGACY = "rand(); rand(2, 1); randn(); randint(9); randint(0, 2**40, 2)".split("
 
 
 def drawing(owner, calls):
-    listed = ", ".join(f"np.sum({owner}.{call})" for call in calls)
+    listed = ", ".join(f"weighed({owner}.{call})" for call in calls)
     source = f"""
+        def weighed(drawn):
+            total = 0.0
+            for value in np.ravel(drawn):
+                total = 3 * total + value
+            return total
+
         def f(rng, x, p, out):
             for i in range(len(out)):
                 out[i] = {listed}
+                {owner}.shuffle(x)
             return {owner}.normal(size=5000)
         """
     return define(source)
@@ -124,8 +150,9 @@ def drawing(owner, calls):
 @pytest.mark.parametrize(
     ("owner", "make", "calls"),
     [
-        ("rng", np.random.default_rng, COMMON + MODERN),
-        ("np.random", np.random.seed, COMMON + LEGACY),
+        ("rng", np.random.default_rng, COMMON),
+        pytest.param("rng", np.random.default_rng, MODERN, marks=pytest.mark.slow),
+        ("np.random", np.random.seed, [*LEGACY, "normal(1, 2)", "choice(9, 3, False)"]),
         pytest.param("rng", np.random.RandomState, COMMON + LEGACY, marks=pytest.mark.slow),
         pytest.param(
             "rng", lambda n: np.random.Generator(np.random.Philox(n)), RARE, marks=pytest.mark.slow
@@ -139,7 +166,7 @@ def test_draws_in_a_loop_have_numpy_s_bits(owner, make, calls, host_calls):
         after = run(make(7), np.arange(8)[::2], np.array([0.1, 0, 0.6, 0.3]), out)
         outcomes.append((out.tobytes(), after.tobytes()))
     assert outcomes[0] == outcomes[1]
-    assert len(host_calls) == 2 * len(calls) + 1
+    assert len(host_calls) == 2 * (len(calls) + 1) + 1
 
 
 def walk(rng, scales, out):
