@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from docc.codegen import boundary, polls, probes, procedures, threads
+from docc.codegen import boundary, polls, probes, procedures, streams, threads
 from docc.codegen.spelling import comment, dtype_code, kind_code, string_literal, type_name
 from docc.errors import CompileError, Position
 from docc.sdfg import nodes as n
@@ -33,6 +33,8 @@ class Statements:
         self.breaks: frozenset[str] = frozenset()
         self.continues: frozenset[str] = frozenset()
         self.goto_targets: set[str] = set()
+        #: The statements that store somewhere on the way to their targets.
+        self.places: dict[n.Node, str] = {}
         #: The loops that run over a part of their range, which the function is given.
         self.given_bounds: dict[n.Node, tuple[str, str]] = {}
         #: Whether the function needs a meter for its polls.
@@ -144,7 +146,7 @@ class Statements:
                 )
 
     def assign(self, node: n.Assign) -> None:
-        target, type = self.cpp.place(node.target), node.target.type
+        target, type = self.places.get(node) or self.cpp.place(node.target), node.target.type
         if node.combine in _COMPOUND and type.kind in "iuf" and type is not FLOAT16:
             self.line(f"{target} {_COMPOUND[node.combine]}= {self.cpp(node.value)};")
         elif is_op(node.value, "make_complex") and not node.combine and node.value.size == 3:
@@ -278,7 +280,10 @@ class Statements:
     ) -> None:
         index = self.cpp(node.index)
         before, advance = ("<", "++") if node.step is ONE else (">", "--")
-        with polls.strips(self, node, start, stop) as (begin, end):
+        with (
+            polls.strips(self, node, start, stop) as strip,
+            streams.parts(self, node, *strip) as (begin, end),
+        ):
             if isinstance(node, n.Map) and node.simd:
                 self.simd_pragma(node)
             head = f"for (int64_t {index} = {begin}; {index} {before} {end}; {advance}{index})"

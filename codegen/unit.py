@@ -9,7 +9,7 @@ import jinja2
 
 from docc.analysis.aliasing import Aliasing, escaping_in, is_dense
 from docc.analysis.scopes import Scopes, definition_counts
-from docc.codegen import boundary, effort, polls, probes, procedures
+from docc.codegen import boundary, effort, polls, probes, procedures, streams
 from docc.codegen.expressions import Expressions
 from docc.codegen.layout import Layouts
 from docc.codegen.spelling import Identifiers, comment, string_literal, type_name
@@ -211,12 +211,14 @@ class Unit:
         """A function that runs the iterations from `begin` to `end` of a map."""
         statements = Statements(self)
         statements.locate(loop.position)
+        streams.fence(statements, loop)
         ends = ["begin", "end"]
         if loop.threads and loop.threads.either_level:
             ends += ["inner_begin", "inner_end"]
             statements.given_bounds[loop.body[-1]] = ends[2], ends[3]
         statements.loop(loop, "begin", "end")
         counted = names_in(loop.poll.work) if loop.poll and statements.polls else frozenset()
+        counted |= names_in(loop.streams)
         used = body_effects(loop.body).mentions | counted
         outside = self._with_strides(used) - self._with_strides_of_private(loop) - {loop.index}
         function = self._function(

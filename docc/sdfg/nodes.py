@@ -14,7 +14,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from docc.errors import Position
-from docc.sdfg.expr import ONE, TRUE, Expr, Load, Var
+from docc.sdfg.expr import FALSE, ONE, TRUE, Expr, Load, Var
 from docc.sdfg.types import Array
 
 # Parts of nodes
@@ -269,6 +269,8 @@ class Map(Loop):
     reductions: tuple[Reduction, ...] = ()
     threads: Threads | None = None
     simd: bool = False
+    #: When its last statement, which fills a stretch of memory, stores past the cache.
+    streams: Expr = FALSE
 
 
 @dataclass(frozen=True, eq=False)

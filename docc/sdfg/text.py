@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from docc.errors import Position, printable
 from docc.sdfg import device
 from docc.sdfg import nodes as n
-from docc.sdfg.expr import INFIX, ONE, TRUE, Affine, Expr, Load, Op, Var
+from docc.sdfg.expr import FALSE, INFIX, ONE, TRUE, Affine, Expr, Load, Op, Var
 from docc.sdfg.structured import StructuredSDFG
 
 
@@ -88,6 +88,7 @@ def _loop(loop: n.Loop) -> str:
         return f"for {text}" + " [independent]" * loop.asserted_independent
     notes = [f"{r.combine} into {r.target!r}" for r in loop.reductions]
     notes += ["threads"] * (loop.threads is not None) + ["simd"] * loop.simd
+    notes += [f"past the cache if {loop.streams!r}"] * (loop.streams is not FALSE)
     return f"map {text}" + (f" [{', '.join(notes)}]" if notes else "")
 
 

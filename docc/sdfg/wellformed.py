@@ -15,7 +15,7 @@ import numpy as np
 
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import rebound
-from docc.sdfg.expr import ONE, Affine, Const, Expr, Op, split_linear
+from docc.sdfg.expr import FALSE, ONE, Affine, Const, Expr, Load, Op, split_linear
 from docc.sdfg.ops import COMPARISONS
 from docc.sdfg.structured import StructuredSDFG
 from docc.sdfg.traverse import operands, walk
@@ -125,6 +125,11 @@ def problems(record: object) -> Iterator[Problem]:
 
 
 def _node_problems(node: n.Node) -> Iterator[Problem]:
+    if isinstance(node, n.Map) and node.streams is not FALSE:
+        yield from _typed("streams", node.streams, PY_BOOL)
+        last = node.body[-1] if node.body else None
+        if not isinstance(last, n.Assign) or not isinstance(last.target, Load) or last.combine:
+            yield "streams", "the map does not end with a store"
     if isinstance(node, n.Map) and node.threads and node.threads.either_level:
         if node.threads.uneven or not (node.body and isinstance(node.body[-1], n.Map)):
             yield "threads", "sharing either level needs even iterations that end with a map"

@@ -10,6 +10,7 @@ from docc.passes.normalize.products import recognise_nested_products
 from docc.passes.schedule.chains import tile_chains
 from docc.passes.schedule.complex_parts import split_complex
 from docc.passes.schedule.either_level import share_either_level
+from docc.passes.schedule.flatten import flatten_nests
 from docc.passes.schedule.jam import unroll_and_jam
 from docc.passes.schedule.lift_rows import lift_rows
 from docc.passes.schedule.look_ahead import look_ahead, look_ahead_on_threads
@@ -20,6 +21,7 @@ from docc.passes.schedule.promote import promote_accumulators
 from docc.passes.schedule.registers import tile_registers
 from docc.passes.schedule.sink_maps import sink_maps
 from docc.passes.schedule.split_ranges import split_at_choices, split_off_interior
+from docc.passes.schedule.streams import stream_stores
 from docc.passes.schedule.swaps import swap_buffers
 from docc.passes.schedule.threads import assign_threads
 from docc.passes.schedule.thresholds import square_thresholds
@@ -63,6 +65,7 @@ def _without_polls(optimises: bool, threads: bool) -> list[Stage]:
             tile_chains,
             sink_maps(threads),
             precompute_strips,
+            flatten_nests,
             *([assign_threads] if threads else []),
             promote_accumulators,
             unroll_and_jam,
@@ -73,6 +76,6 @@ def _without_polls(optimises: bool, threads: bool) -> list[Stage]:
             share_subexpressions,
             propagate,
             vectorise,
-            *([share_either_level] if threads else []),
+            *([share_either_level, stream_stores] if threads else []),
         ],
     )

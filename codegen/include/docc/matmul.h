@@ -141,6 +141,20 @@ bool multiply_if_thin(Matrix<T> c, Matrix<T> a, Matrix<T> b, T scale, bool accum
   return true;
 }
 
+// A thread packs the rows and the columns of its tile, so with many threads the tiles should be square.
+template <class T>
+int64_t strips_of_columns([[maybe_unused]] const Matrix<T>& c) {
+  int64_t best = 1;
+#ifdef _OPENMP
+  const int64_t threads = omp_get_max_threads();
+  const auto packed = [&](int64_t across) { return c.columns / across + c.rows / (threads / across); };
+  for (int64_t across = 2; across <= minimum(threads, c.columns); ++across) {
+    if (threads % across == 0 && packed(across) < packed(best)) best = across;
+  }
+#endif
+  return best;
+}
+
 // BLAS runs on our threads and starts none of its own: two pools would fight over the cores.
 template <class T>
 __attribute__((noinline)) void large_matmul(const docc_host* host, Matrix<T> c, Matrix<T> a, Matrix<T> b, T scale, bool accumulate, bool threaded) {
@@ -158,10 +172,10 @@ __attribute__((noinline)) void large_matmul(const docc_host* host, Matrix<T> c, 
     const Matrix<T> first = b.transposed();
     b = a.transposed(), a = first, c = c.transposed();
   }
-  const auto tile = [&](int64_t begin, int64_t end) {
+  const bool is_symmetric = a.data == b.data && a.rows == b.columns && a.row_stride == b.column_stride && a.column_stride == b.row_stride;
+  const auto tile = [&](int64_t begin, int64_t end, int64_t first_column, int64_t width) {
     if constexpr (is_float<T>) {
-      const bool symmetric = a.data == b.data && a.rows == b.columns && a.row_stride == b.column_stride && a.column_stride == b.row_stride;
-      void* const syrk = routine && symmetric && !accumulate && c.has_dense_rows() ? host->find_blas(Blas<T>::syrk) : nullptr;
+      void* const syrk = routine && is_symmetric && !accumulate && c.has_dense_rows() ? host->find_blas(Blas<T>::syrk) : nullptr;
       if (syrk) {  // Square roots give each tile the same share of the triangle.
         begin = int64_t(sqrt(double(begin) * double(c.rows))), end = int64_t(sqrt(double(end) * double(c.rows)));
         if (begin < end) symmetric_rows(routine, syrk, c, a, scale, begin, end);
@@ -169,11 +183,19 @@ __attribute__((noinline)) void large_matmul(const docc_host* host, Matrix<T> c, 
       }
     }
     if (begin == end) return;
-    if (routine) multiply_by_blas(routine, c.row_tile(begin, end), a.row_tile(begin, end), b, scale, accumulate);
-    else multiply_by_loops(c.row_tile(begin, end), a.row_tile(begin, end), b, scale, accumulate);
+    const Matrix<T> own = c.part(begin, end - begin, first_column, width), columns = b.part(0, b.rows, first_column, width);
+    if (routine) multiply_by_blas(routine, own, a.row_tile(begin, end), columns, scale, accumulate);
+    else multiply_by_loops(own, a.row_tile(begin, end), columns, scale, accumulate);
   };
   if (routine) host->claim_cores();
-  in_tiles(c.rows, is_worth_threads(c, a, threaded), tile);
+  const bool on_threads = is_worth_threads(c, a, threaded);
+  const int64_t across = on_threads && !is_symmetric ? strips_of_columns(c) : 1;
+  in_tiles(across * c.rows, on_threads, [&](int64_t begin, int64_t end) {
+    for (int64_t strip = begin / c.rows; strip * c.rows < end; ++strip) {
+      const int64_t left = c.columns * strip / across, right = c.columns * (strip + 1) / across;
+      tile(maximum<int64_t>(begin - strip * c.rows, 0), minimum(end - strip * c.rows, c.rows), left, right - left);
+    }
+  });
   if (routine) host->return_cores();
 }
 

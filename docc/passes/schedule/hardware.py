@@ -11,13 +11,10 @@ _USUAL_CACHES = {1: 32 << 10, 2: 512 << 10, 3: 2 << 20}
 _LARGEST_CACHE = 8 << 20
 
 
-def _vector_bytes() -> int:
+def _described(field: str) -> list[str]:
     with suppress(OSError), open("/proc/cpuinfo") as file:
-        flags = next((line for line in file if line.startswith("flags")), "").split()
-        # The processors that had AVX-512 before this extension slow their clock down for it.
-        if "avx512_vbmi2" in flags:
-            return 64
-    return 32
+        return next((line for line in file if line.startswith(field)), "").split()
+    return []
 
 
 def _cache_bytes() -> tuple[int, ...]:
@@ -34,7 +31,10 @@ def _cache_bytes() -> tuple[int, ...]:
     return tuple(min(size, _LARGEST_CACHE) for size in found.values())
 
 
-VECTOR_BYTES = _vector_bytes()
+# The processors that had AVX-512 before this extension slow their clock down for it.
+VECTOR_BYTES = 64 if "avx512_vbmi2" in _described("flags") else 32
+#: Whether stores past the cache are known to be quicker for large arrays.
+GAINS_BY_STREAMING = "AuthenticAMD" in _described("vendor_id")
 #: One thread's share of each level of cache, the nearest first.
 CACHE_BYTES = _cache_bytes()
 

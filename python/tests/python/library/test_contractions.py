@@ -189,3 +189,15 @@ def test_thin_and_small_products_of_every_remainder(dtype):
         for a, b in ((whole(m, k), whole(k, n)), (whole(k, m).T, whole(n, k).T)):
             a[-1, -1], c = np.nan, whole(m, n)
             np.testing.assert_array_equal(program(a, b, c), f(a, b, c))
+
+
+def test_many_threads_share_a_product_in_rows_and_columns():
+    program, before = docc.program(lambda a, b: a @ b), docc.get_num_threads()
+    a, b = np.random.default_rng(0).integers(-3, 4, (2, 101, 101)).astype(float)
+    try:
+        for count in (4, 6, 7, 9):
+            docc.set_num_threads(count)
+            for left, right in ((a, b), (a[:50], b), (a, b[:50].T), (a, a.T)):
+                np.testing.assert_array_equal(program(left, right), left @ right)
+    finally:
+        docc.set_num_threads(before)

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 import docc
+from docc.passes.loops import is_innermost
+from docc.passes.schedule import hardware
 from docc.sdfg import nodes as n
-from support.agreement import agrees_at_sizes, raises_alike
+from support.agreement import agrees_at_sizes, define, raises_alike
 from support.inspection import Optimised
 
 rng = np.random.default_rng(0)
@@ -154,3 +156,44 @@ def test_a_row_that_is_scaled_by_its_own_element_stays_on_one_thread():
 
     [rows] = Optimised(f, rng.random((3, 70001))).top_level(n.Map, "py5.post_sched")
     assert rows.threads and not rows.threads.either_level
+
+
+def test_dense_nests_of_one_shape_run_as_one_map():
+    def f(a, b):
+        a[1] = np.where(b > 0.5, b, a[0] * 2)
+        return (a * a).max()
+
+    result = Optimised(f, rng.random((2, 5, 4, 3)), rng.random((5, 4, 3)))
+    assert all(is_innermost(loop) for loop in result.top_level(n.Map, "py5.post_sched"))
+    shapes = (50, 301, 3), (2, 2, 2)
+    agrees_at_sizes(f, [(rng.random((2, *shape)) + 1, rng.random(shape)) for shape in shapes])
+
+
+@pytest.mark.parametrize("value", ["a[:, 1:] * 2", "a + a[0]", "a + a.T", "a[::2] * 2"])
+def test_rows_that_do_not_follow_each_other_stay_a_nest(value):
+    result = Optimised(define(f"def f(a): return {value}"), rng.random((6, 6)))
+    assert not result.fired("flatten_nests")
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float64])
+def test_a_very_large_result_is_written_past_the_cache(dtype, monkeypatch):
+    def f(x, out):
+        out[3:-2] = x + x
+
+    monkeypatch.setattr(hardware, "GAINS_BY_STREAMING", True)
+    assert Optimised(f, np.ones(99, dtype), np.ones(104, dtype)).fired("stream_stores")
+    x = rng.integers(99, size=(33 << 20) // np.dtype(dtype).itemsize + 7, dtype=np.uint8).astype(
+        dtype
+    )
+    found, wanted = np.ones((2, len(x) + 5), dtype)
+    docc.program(f)(x, found)
+    f(x, wanted)
+    assert np.array_equal(found, wanted)
+
+
+def test_an_array_that_is_read_first_is_not_streamed(monkeypatch):
+    def f(x, out):
+        out[:] = out * 2 + x
+
+    monkeypatch.setattr(hardware, "GAINS_BY_STREAMING", True)
+    assert not Optimised(f, *rng.random((2, 99))).fired("stream_stores")
