@@ -14,6 +14,7 @@ from docc.passes.fuse.maps import fuse_maps
 from docc.passes.fuse.privatise import privatise_scratch
 from docc.passes.normalize.distribute import distribute_loops
 from docc.passes.normalize.find_maps import find_maps
+from docc.passes.normalize.flags import reduce_flags
 from docc.passes.normalize.last_values import peel_last_values
 from docc.passes.normalize.lift_maps import lift_maps
 from docc.passes.normalize.reductions import recognise_accumulations
@@ -55,6 +56,8 @@ ALGEBRA = Repeat(
 FUSE = Repeat("fusion", [fuse_maps, contract_temporaries])
 PRIVATISE = Repeat("privatisation", [privatise_scratch])
 UNROLL = Repeat("unrolling", [unroll_tiny_loops])
+#: A loop with flags may hold another with its own.
+FLAGS = Repeat("flags", [reduce_flags])
 INTERCHANGE = Repeat("interchange", [lift_maps])
 LAST = [capture_regions, plan_buffers]
 
@@ -87,6 +90,7 @@ def optimising_stages(array_routines: Steps, loop_routines: Steps, schedule: Ste
         ],
         [
             recognise_accumulations,
+            FLAGS,
             peel_last_values,
             version_loops,
             CLEAN_UP,

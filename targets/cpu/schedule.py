@@ -1,6 +1,6 @@
 """The passes that map an SDFG to a processor's caches, threads and vectors."""
 
-from docc.passes.base import Stage
+from docc.passes.base import Stage, followed_by
 from docc.passes.expand.blas import recognise_matrix_products
 from docc.passes.fuse.privatise import privatise_rows
 from docc.passes.normalize.distribute import precompute_strips
@@ -36,8 +36,7 @@ from docc.passes.stages import FUSE, optimising_stages, reference_stages
 
 
 def stages(optimises: bool, threads: bool) -> list[Stage]:
-    *earlier, last = _without_polls(optimises, threads)
-    return [*earlier, Stage(last.name, [*last.steps, place_polls])]
+    return followed_by(_without_polls(optimises, threads), place_polls)
 
 
 def _without_polls(optimises: bool, threads: bool) -> list[Stage]:

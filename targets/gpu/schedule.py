@@ -1,9 +1,8 @@
 """The passes that map an SDFG to a GPU's kernels and memory. They serve CUDA and HIP alike."""
 
-from docc.passes.base import Repeat, Stage, followed_by
+from docc.passes.base import Stage, followed_by
 from docc.passes.expand.blas import recognise_matrix_products
 from docc.passes.normalize.find_maps import find_maps
-from docc.passes.normalize.flags import reduce_flags
 from docc.passes.normalize.products import recognise_nested_products
 from docc.passes.schedule.polls import place_polls
 from docc.passes.schedule.promote import promote_accumulators
@@ -18,15 +17,11 @@ from docc.targets.gpu.scatters import order_scatters
 from docc.targets.gpu.transposes import tile_transposes
 from docc.targets.gpu.versions import version_by_size
 
-#: A loop with flags may hold another with its own.
-_FLAGS = Repeat("flags", [reduce_flags])
-
 
 def stages() -> list[Stage]:
     shared = optimising_stages(
         array_routines=[recognise_matrix_products, reduce_columns, nonzero_to_scans],
         loop_routines=[
-            _FLAGS,
             validate_first,
             CLEAN_UP,
             find_maps,

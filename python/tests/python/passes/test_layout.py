@@ -164,7 +164,8 @@ def test_dense_nests_of_one_shape_run_as_one_map():
         return (a * a).max()
 
     result = Optimised(f, rng.random((2, 5, 4, 3)), rng.random((5, 4, 3)))
-    assert all(is_innermost(loop) for loop in result.top_level(n.Map, "py5.post_sched"))
+    update, _ = result.top_level(n.Map, "py5.post_sched")
+    assert is_innermost(update) and update.threads
     shapes = (50, 301, 3), (2, 2, 2)
     agrees_at_sizes(f, [(rng.random((2, *shape)) + 1, rng.random(shape)) for shape in shapes])
 

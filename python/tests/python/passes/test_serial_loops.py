@@ -127,3 +127,15 @@ def test_a_product_of_rows_has_one_version():
 
     a, b = rng.integers(9, size=(2, 9, 3))
     assert not Optimised(f, a, b).fired("version_short_axes")
+
+
+def test_a_loop_that_sets_a_flag_is_a_map():
+    def f(best, offers):
+        changed = False
+        for i in range(len(best)):
+            if offers[i] < best[i]:
+                best[i], changed = offers[i], True
+        return changed
+
+    assert Optimised(f, *rng.random((2, 9))).top_level(n.Map, "py4.norm")
+    agrees_at_sizes(f, [(rng.random(n), rng.random(n) + d) for n in (0, 99999) for d in (0, 1)])
