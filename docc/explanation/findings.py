@@ -21,11 +21,12 @@ from docc.sdfg.names import stem_of
 from docc.sdfg.traverse import bodies, walk
 from docc.sdfg.types import Array
 
-#: The passes whose remarks are not shown, as the SDFG says whether their work has lasted.
-_SEEN_IN_THE_SDFG = {
+#: The passes whose remarks are not shown: the SDFG says whether their work has lasted, or they
+#: would mark nearly every line.
+_NOT_SHOWN = {
     *("recognise_matrix_products", "recognise_nested_products", "contract_temporaries"),
     *("fuse_maps", "privatise_scratch", "unroll_tiny_loops", "find_maps"),
-    *("assign_threads", "vectorise"),
+    *("assign_threads", "vectorise", "flatten_nests", "stream_stores"),
 }
 _ABOUT_ONE_OPERATION = {"share_arrays", "hoist_reductions"}
 _LAYOUTS = {"rows": "with gaps between rows", "strided": "strided", "packed": "misaligned"}
@@ -100,7 +101,7 @@ class Findings:
                         at.whole_line for at in self.loops.work
                     )
                     yield remark.position, "part of it " * is_part + remark.text
-            elif step.__name__ not in _SEEN_IN_THE_SDFG and remark.position in left:
+            elif step.__name__ not in _NOT_SHOWN and remark.position in left:
                 yield remark.position, self.words.respelt(remark.text)
 
     def _refused_fusions(self) -> Iterator[Finding]:

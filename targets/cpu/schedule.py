@@ -5,7 +5,6 @@ from docc.passes.expand.blas import recognise_matrix_products
 from docc.passes.fuse.privatise import privatise_rows
 from docc.passes.normalize.distribute import precompute_strips
 from docc.passes.normalize.guard_ranges import guard_ranges
-from docc.passes.normalize.panels import solve_in_panels
 from docc.passes.normalize.products import recognise_nested_products
 from docc.passes.schedule.chains import tile_chains
 from docc.passes.schedule.complex_parts import split_complex
@@ -14,6 +13,7 @@ from docc.passes.schedule.flatten import flatten_nests
 from docc.passes.schedule.jam import unroll_and_jam
 from docc.passes.schedule.lift_rows import lift_rows
 from docc.passes.schedule.look_ahead import look_ahead, look_ahead_on_threads
+from docc.passes.schedule.panels import solve_in_panels
 from docc.passes.schedule.peel import peel_borders
 from docc.passes.schedule.polls import place_polls
 from docc.passes.schedule.predicates import branches_to_selects
@@ -44,8 +44,9 @@ def _without_polls(optimises: bool, threads: bool) -> list[Stage]:
         return reference_stages()
     return optimising_stages(
         array_routines=[recognise_matrix_products],
-        loop_routines=[solve_in_panels, guard_ranges, recognise_nested_products],
+        loop_routines=[guard_ranges, recognise_nested_products],
         schedule=[
+            solve_in_panels,
             lift_rows,
             FUSE,
             privatise_rows,

@@ -404,6 +404,6 @@ def test_the_passes_that_it_knows_by_name_exist():
     sources = "".join(map(inspect.getsource, (findings_module, loops_module)))
     named = {*re.findall(r'(?:changed_by\(|__name__ == )"(\w+)"', sources)}
     assert "sink_maps" in named
-    named |= findings_module._SEEN_IN_THE_SDFG | findings_module._ABOUT_ONE_OPERATION
+    named |= findings_module._NOT_SHOWN | findings_module._ABOUT_ONE_OPERATION
     stages = targets.find("openmp").stages()
     assert named <= {step.__name__ for stage in stages for step in stage.passes}

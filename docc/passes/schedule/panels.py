@@ -160,7 +160,8 @@ class _Blocking:
         return not any(self.dependences.conflicts(others, stored, {}))
 
     def solved(self, panel: _Panel) -> n.Body:
-        names, row, solve, at = self.context.names, self.rows.index, panel.solve, self.at
+        names, row, solve = self.context.names, self.rows.index, panel.solve
+        at = solve.body[-1].position
         held = names.array("panel", panel.element.type, [0, 1])
 
         def in_panel(load: Load) -> Load:
@@ -168,7 +169,9 @@ class _Blocking:
             return load if column is None else Load(held, [column - solve.start, row - self.first])
 
         def copy(target: Load, value: Load) -> n.Body:
-            nest = updated(solve, body=(self.in_block((n.Assign(target, value, position=at),)),))
+            store = n.Assign(target, value, position=at)
+            rows = n.Map(row, self.first, self.first + _ROWS, (store,), position=at)
+            nest = updated(solve, body=(rows,))
             return duplicate((nest,), (), names)
 
         def in_order(node: n.Node) -> n.Node:
