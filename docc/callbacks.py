@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NoReturn
 
 import numpy as np
@@ -77,6 +78,13 @@ def list_of_arrays(elements: Any, starts: Any, *extents: Any) -> list[Any]:
         elements[start : start + math.prod(shape)].reshape(shape).copy()
         for start, *shape in zip(starts, *extents, strict=True)
     ]
+
+
+def list_of_rows(items: list[Any], rows: list[tuple[int, int]]) -> list[Any]:
+    """Each row is a number and a length. Those with one number are one list."""
+    made: dict[int, list[Any]] = {}
+    rest = iter(items)
+    return [made.setdefault(number, list(islice(rest, length))) for number, length in rows]
 
 
 def dict_of(keys: list[Any], values: list[Any], has_default: bool, factory: Any) -> dict[Any, Any]:

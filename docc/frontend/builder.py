@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -16,14 +15,12 @@ from docc.errors import CompileError, NeedsSpecialisation, Position
 from docc.frontend.containers import Followed
 from docc.frontend.frames import Variant
 from docc.frontend.notes import Note
-from docc.library import growing
 from docc.library.iterables import DictView, Items
 from docc.library.values import (
     Container,
     Generator,
     GrowingList,
     Instance,
-    ItemType,
     ListValue,
     NdArray,
     RangeValue,
@@ -45,8 +42,6 @@ _LARGEST_INLINE_EXPRESSION = 40
 #: How many scopes and conditions are gone through again when the precondition grows.
 _RECONSIDERED = 64
 RUN_TIME_VALUES = (Expr, NdArray, Instance, Variant, GrowingList, Generator, Items, DictView, Text)
-#: How many iterations in all are unrolled to keep a list's items apart: by choice, and by need.
-_UNROLLED_FOR_NUMBERS, _UNROLLED_AT_MOST = 8, 256
 
 
 class Unreachable(Exception):  # noqa: N818
@@ -406,59 +401,6 @@ class Builder:
             return True
         self.decide("followed", container.origins or ())
         return False
-
-    def make_changeable(self, target: ListValue, added: Sequence[Value]) -> NoReturn:
-        origins = target.origins or frozenset()
-        unsuitable = [item for item in (*target.items, *added) if not growing.can_hold(item)]
-        fixed = any(("fixed", origin) in self.decisions for origin in origins)
-        loops, epoch = [], self.epoch
-        for loop in reversed(self.counted_loops):
-            if epoch is not target.epoch and loop.epoch_inside is epoch:
-                loops.append(loop)
-                epoch = loop.epoch_outside
-        if loops and epoch is target.epoch:
-            for loop in loops if fixed else ():
-                self.constant(loop.count, "the length of this list")
-            limit = _UNROLLED_AT_MOST if unsuitable or fixed else _UNROLLED_FOR_NUMBERS
-            if all(loop.unrollable for loop in loops) and (
-                math.prod(loop.count.range[1] for loop in loops) <= limit
-            ):
-                self.decisions.update({loop.key: True for loop in loops})
-                raise Restart
-        if not self.stacks_at_once:
-            unsuitable = [item for item in unsuitable if not growing.can_copy(item)]
-        if origins and unsuitable:
-            raise growing.UnsuitableItemError(describe(unsuitable[0]))
-        self.let_grow([target], added)
-
-    def let_grow(self, lists: Sequence[ListValue], added: Sequence[Value] = ()) -> NoReturn:
-        """Start again with these lists made as `GrowingList`s."""
-        origins = [origin for target in lists for origin in target.origins or ()]
-        if any(("fixed", origin) in self.decisions for origin in origins):
-            raise CompileError(
-                "the length of this list depends on run-time values, but is needed at compile time",
-                "Use the list as it is, or as an array.",
-            )
-        new = [("list", origin) for origin in origins if ("list", origin) not in self.decisions]
-        if not new or not all(target.origins for target in lists):
-            raise CompileError(
-                "this list cannot be changed here: it comes from outside the function",
-                "Change a copy, made with list(...), or use an array.",
-            )
-        type = ItemType()  # Each item type that is found only later costs another attempt.
-        with suppress(growing.UnsuitableItemError):
-            for item in (*lists[0].items, *added) if len(lists) == 1 else ():
-                type = growing.joined(type, growing.type_of(item, self.on_entry))
-        self.decisions.update(dict.fromkeys(new, type))
-        raise Restart
-
-    def widen(self, lists: Sequence[GrowingList], type: ItemType) -> None:
-        for target in lists:
-            type = growing.joined(type, target.item_type)
-        if any(target.item_type != type for target in lists):
-            for target in lists:
-                self.decisions.update({("list", origin): type for origin in target.origins})
-            raise Restart
 
     def is_negative(self, value: Expr) -> bool | None:
         for negative, condition in ((False, ops.less_equal(0, value)), (True, ops.less(value, 0))):

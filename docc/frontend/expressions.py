@@ -129,7 +129,8 @@ class Expressions(Outside, ABC):
             is_new = outermost and value.epoch is self.epoch
             value.origins = frozenset()
             if is_new and ("list", self.site) in self.decisions:
-                return growing.new(self, self.decisions["list", self.site], self.site, value.items)
+                new = growing.new_row if self.is_decided("row") else growing.new
+                return new(self, self.decisions["list", self.site], self.site, value.items)
             if is_new:
                 self.note_made(value)
         elif not isinstance(value, tuple):

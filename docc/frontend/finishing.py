@@ -12,7 +12,9 @@ from docc.sdfg.types import Array
 
 
 def finished(b: Interpreter, empty: StructuredSDFG) -> StructuredSDFG:
-    body = rewrite_nodes(tuple(b.nodes), lambda n: n.nodes if isinstance(n, Pending) else None)
+    body = rewrite_nodes(
+        (*b.prologue, *b.nodes), lambda n: n.nodes if isinstance(n, Pending) else None
+    )
     refuse_changes(body, b.listed)
     body = _with_given_names(b, map_expressions(body, b.precondition.canonical))
     return updated(

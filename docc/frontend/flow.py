@@ -5,14 +5,17 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import NoReturn, cast
 
 from docc.errors import CompileError
-from docc.frontend.builder import Builder, Scope, Unreachable
+from docc.frontend.builder import Scope, Unreachable
 from docc.frontend.containers import for_next_iteration, set_on_some_paths
 from docc.frontend.frames import UNBOUND, Contents, Edge, Frame, Join, Pending, Place, Variant
-from docc.frontend.slots import Fixed, Moves, Slot, SlotMaker, joined_type, neutral_value
+from docc.frontend.list_forms import ListForms
+from docc.frontend.moves import Moves
+from docc.frontend.slots import Fixed, Slot, SlotMaker, joined_type, neutral_value
 from docc.library import growing
+from docc.library.context import Context
 from docc.library.values import GrowingList, ListValue, NdArray, Value
 from docc.sdfg import ops
 from docc.sdfg.expr import TRUE, Const, Expr, Var
@@ -36,7 +39,7 @@ class Region:
     scope: Scope
 
 
-class Flow(Builder):
+class Flow(ListForms):
     frame: Frame
     #: The blocks that enclose the current point, in all frames.
     open_joins: tuple[Join, ...] = ()
@@ -171,8 +174,10 @@ class Flow(Builder):
                 slot.clear(moves)
         if result:
             result.fill(edge.result, moves)
-        if len(set(moves.lists)) < len(moves.lists) or not edge.moved.isdisjoint(moves.lists):
-            raise growing.shared_list_error()
+        if shared := [
+            one for one in moves.lists if one in edge.moved or moves.lists.count(one) > 1
+        ]:
+            growing.share_or_refuse(cast(Context, self), shared)
         place = edge.room.position
         edge.room.nodes[:] = [
             dataclasses.replace(n, position=place) for n in moves.in_sequence(self)

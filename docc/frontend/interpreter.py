@@ -20,7 +20,7 @@ from docc.frontend.generators import yields
 from docc.frontend.limits import MAX_INLINING_DEPTH
 from docc.frontend.liveness import Liveness, assigned_names
 from docc.frontend.nan_checks import NanChecks
-from docc.library import growing, iterables, lists, objects, operators, records, table
+from docc.library import growing, iterables, lists, objects, operators, records, rows, table
 from docc.library.conversions import literal
 from docc.library.ragged import JOINERS
 from docc.library.values import (
@@ -142,6 +142,8 @@ class Interpreter(NanChecks):
             for value in values:
                 if isinstance(value, Refused):
                     raise CompileError(value.reason)
+            if args and rows.holds_rows(values[0]) and any(old is key for old, _ in JOINERS):
+                values = (self.call(growing.arrays_of_rows, values[0]), *values[1:])
             if args and isinstance(values[0], GrowingList) and values[0].elements:
                 if joiner := next((new for old, new in JOINERS if old is key), None):
                     named = dict(zip(keywords, values[len(args) :], strict=True))
@@ -178,8 +180,8 @@ class Interpreter(NanChecks):
         if not (on_rows and isinstance(first, ast.ListComp)):
             return function, self.evaluate_all(node.args)
         if ("rows", self.site) in self.decisions:
-            rows = self._stacked(first, may_be_empty=on_rows is function)
-            return on_rows, [rows, *self.evaluate_all(node.args[1:])]
+            stack = self._stacked(first, may_be_empty=on_rows is function)
+            return on_rows, [stack, *self.evaluate_all(node.args[1:])]
         outer, self.stacks_at_once = self.stacks_at_once, True
         try:
             return function, self.evaluate_all(node.args)
@@ -193,14 +195,14 @@ class Interpreter(NanChecks):
         start, mark = len(self.nodes), self.mark()
         generator = self.evaluate_GeneratorExp(node)
         may_be_empty = may_be_empty and not self._assume_items(node, generator)
-        rows = self.call(lists.stack_rows, generator, may_be_empty)
+        stack = self.call(lists.stack_rows, generator, may_be_empty)
         written = body_effects(self.nodes[start:]).writes
         if any(isinstance(n, Array) and self.names.serials[n.name] < mark for n in written):
             raise CompileError(
                 "this comprehension of arrays also changes an array, which its items may share",
                 "Allocate the result, and fill its rows in a loop.",
             )
-        return rows
+        return stack
 
     def _assume_items(self, node: ast.ListComp, generator: Generator) -> bool:
         """No rows make a vector, and what follows would be compiled for that rank too."""

@@ -17,7 +17,7 @@ from docc import literals
 from docc.errors import Limitation
 from docc.frontend.debugging import Debugging
 from docc.frontend.frames import Frame
-from docc.library import arrays, growing, table
+from docc.library import arrays, growing, rows, table
 from docc.library.values import GrowingList, NdArray, RangeValue, Value, items_of
 from docc.sdfg import ops
 from docc.sdfg.expr import FALSE, Const, Expr
@@ -91,9 +91,9 @@ class NanChecks(Debugging):
         """The numbers and arrays in a value, and None for a part that may yield any number."""
         if isinstance(value, Expr | NdArray):
             yield value
-        elif isinstance(value, GrowingList):
+        elif isinstance(value, GrowingList) and not rows.holds_rows(value):
             held = value.elements or value
-            yield from growing.views(held, growing.length(self, held))
+            yield from growing.contents(self, held, growing.length(self, held))
         elif (items := items_of(value)) is not None:
             for item in items:
                 yield from self._numbers_in(item)

@@ -15,6 +15,7 @@ from docc.frontend.containers import members_of, nested, substituted
 from docc.frontend.flow import Flow
 from docc.library import host
 from docc.library.context import Context
+from docc.library.rows import holds_rows
 from docc.library.values import (
     Container,
     GrowingList,
@@ -107,7 +108,7 @@ class Outside(Flow):
             value = self.by_address(value)
             for part in nested(value):
                 if isinstance(part, GrowingList) or getattr(part, "serial", None) is not None:
-                    if not (name == "extend" and part is value and isinstance(part, GrowingList)):
+                    if name != "extend" or part is not value or holds_rows(part):
                         raise CompileError(
                             f"{describe(part)} that changes cannot be put in a list from outside",
                             "Append an array, or a tuple of its items.",

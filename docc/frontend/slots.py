@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from docc import literals
-from docc.frontend.builder import Builder
 from docc.frontend.frames import UNBOUND, Closure, Variant
+from docc.frontend.list_forms import ListForms
+from docc.frontend.moves import Moves
 from docc.library import growing
 from docc.library.conversions import promote
 from docc.library.iterables import DictView, Items
 from docc.library.objects import Super
+from docc.library.rows import Row
 from docc.library.values import (
     UNSEEN,
     Container,
@@ -33,7 +35,7 @@ from docc.library.values import (
 )
 from docc.sdfg import ops
 from docc.sdfg.expr import ONE, TRUE, ZERO, Const, Expr, Load, Var, const, terms_of
-from docc.sdfg.nodes import Assign, Bind, Binding, Check, Free, Node
+from docc.sdfg.nodes import Binding, Check, Free
 from docc.sdfg.ranges import Range, hull, within
 from docc.sdfg.types import HANDLE, INT, INT64, MAX_EXTENT, Array, ScalarType
 
@@ -42,34 +44,6 @@ _COUNTER = 2**61
 _COUNTER_START = (-(2**57), 2**57)
 _COUNTER_STEP = 1024
 _MAX_ALTERNATIVES = 6
-
-
-@dataclass
-class Moves:
-    """What one edge assigns. All of it happens at once."""
-
-    checks: list[Node] = field(default_factory=list)
-    bindings: list[Binding] = field(default_factory=list)
-    scalars: list[tuple[Var, Expr]] = field(default_factory=list)
-    cleared: list[Node] = field(default_factory=list)
-    #: The lists whose variables are copied.
-    lists: list[GrowingList] = field(default_factory=list)
-
-    def in_sequence(self, b: Builder) -> list[Node]:
-        nodes = [*self.checks, *([Bind(tuple(self.bindings))] if self.bindings else [])]
-        waiting = [(target, value) for target, value in self.scalars if target is not value]
-        while waiting:
-            for place, (target, value) in enumerate(waiting):
-                if not any(target in v.variables for t, v in waiting if t is not target):
-                    nodes.append(Assign(target, value))
-                    del waiting[place]
-                    break
-            else:  # a cycle, as in a swap
-                target = waiting[0][0]
-                saved = b.names.variable(target.name, target.type, target.range)
-                nodes.append(Assign(saved, target))
-                waiting = [(t, ops.substitute(v, {target: saved})) for t, v in waiting]
-        return nodes + self.cleared
 
 
 class Slot(ABC):
@@ -89,7 +63,7 @@ class Slot(ABC):
 class Fixed(Slot):
     """The same value on every path."""
 
-    def __init__(self, b: Builder, value: Value) -> None:
+    def __init__(self, b: ListForms, value: Value) -> None:
         self.b, self.value = b, value
 
     def accepts(self, value: Value) -> bool:
@@ -288,7 +262,7 @@ class ListSlot(Slot):
 
     def accepts(self, value: Value) -> bool:
         return (
-            isinstance(value, GrowingList)
+            type(value) is type(self.value)
             and value.item_type == self.value.item_type
             and value.origins <= self.value.origins
         )
@@ -305,6 +279,25 @@ class ListSlot(Slot):
         for layer in growing.layers(self.value):
             moves.cleared += map(Free, layer.columns)
             moves.scalars += [(layer.length, ZERO), (layer.capacity, ZERO)]
+
+
+class RowSlot(ListSlot):
+    value: Row
+
+    def __init__(self, maker: SlotMaker, lists: Sequence[Row]) -> None:
+        maker.b.widen(lists, lists[0].item_type)
+        maker.b.decide(
+            "shared", (o for one in lists if one.private_depth is not None for o in one.origins)
+        )
+        self.number = ScalarSlot(maker.b.names.index(maker.hint))
+        origins = frozenset().union(*(one.origins for one in lists))
+        self.value = Row.of(lists[0].arena, self.number.value, origins)
+
+    def fill(self, value: Value, moves: Moves) -> None:
+        self.number.fill(value.number, moves)
+
+    def clear(self, moves: Moves) -> None:
+        self.number.clear(moves)
 
 
 class VariantSlot(Slot):
@@ -346,7 +339,7 @@ class VariantSlot(Slot):
 
 @dataclass(frozen=True)
 class SlotMaker:
-    b: Builder
+    b: ListForms
     #: Names given out from here on are out of scope at the join.
     mark: int
     hint: str
@@ -382,6 +375,9 @@ class SlotMaker:
             return self.scalar(values, hint)
         if isinstance(first, NdArray):
             return ArraySlot(self, values)
+        if any(isinstance(value, Row) for value in values):
+            self.b.make_rows(values)
+            return RowSlot(self, values)
         if isinstance(first, GrowingList):
             return ListSlot(self, values)
         if _members(first) is not None:
@@ -423,7 +419,7 @@ class SlotMaker:
         if isinstance(value, Closure | Generator):
             return value.serial < self.mark
         if isinstance(value, GrowingList):
-            return serials[value.length.name] < self.mark
+            return self.in_scope(value.number if isinstance(value, Row) else value.length)
         if isinstance(value, Container) and value.serial is not None:
             return value.serial < self.mark or not self.repeats
         if isinstance(value, Text | DictView):
@@ -488,7 +484,7 @@ def _kind(value: Value) -> object:
     return (type(value), value) if isinstance(value, str) or value is UNBOUND else id(value)
 
 
-def _same(b: Builder, one: Value, other: Value) -> bool:
+def _same(b: ListForms, one: Value, other: Value) -> bool:
     if isinstance(one, Expr) and isinstance(other, Expr):
         return b.precondition.canonical(one) is b.precondition.canonical(other)
     if type(one) is type(other) and isinstance(one, tuple):

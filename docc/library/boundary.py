@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from docc import callbacks, literals
 from docc.errors import CompileError
-from docc.library import arrays, growing, objects
+from docc.library import arrays, growing, objects, rows
 from docc.library.context import Context, each
 from docc.library.conversions import in_64_bits
-from docc.library.table import lookup, method
+from docc.library.table import Entry, lookup, method
 from docc.library.values import (
     Form,
     GrowingList,
@@ -40,14 +40,16 @@ def to_item(b: Context, value: Value) -> Item:
         return view_of(b, value)
     if isinstance(value, ListValue):
         return Pack("list", tuple(each(b, to_item, value.items)))
+    if rows.holds_rows(value):
+        return _made_by(b, callbacks.list_of_rows, *b.call(_flattened, value))
     if isinstance(value, GrowingList):
         count, type_ = growing.length(b, value), value.item_type
         if not type_.columns:
             return Pack("list", ())
         strong = "".join("0" if column.weak else "1" for column in type_.columns)
-        columns = growing.views(value, count)
+        columns = growing.contents(b, value, count)
         if value.elements:
-            [flat] = growing.views(value.elements, growing.length(b, value.elements))
+            [flat] = growing.contents(b, value.elements, growing.length(b, value.elements))
             return _made_by(b, callbacks.list_of_arrays, flat, *columns)
         return _made_by(b, callbacks.list_of, strong, _spelt_out(type_.form), *columns)
     if isinstance(value, Text):
@@ -78,6 +80,13 @@ def to_item(b: Context, value: Value) -> Item:
             "Use arrays, numbers, None, strings, or tuples of them.",
         )
     return Literal(text)
+
+
+_number_of: Value = Entry("primitive", lambda b, row: row.number, ())
+
+
+def _flattened(holder: Value) -> Value:
+    return [x for row in holder for x in row], [(_number_of(row), len(row)) for row in holder]
 
 
 def _spelt_out(form: Form | None) -> Value:

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Any, NoReturn, Protocol, TypeVar
 
 from docc.errors import Position
+from docc.library.rows import Arena
 from docc.library.values import Container, GrowingList, ItemType, ListValue, Value
 from docc.options import Options
 from docc.sdfg.expr import Expr, Var
@@ -117,6 +118,14 @@ class Context(Protocol):
 
     def make_changeable(self, target: ListValue, added: Sequence[Value]) -> NoReturn:
         """Start again in a way that lets a list take these items here, or refuse."""
+
+    def make_rows(self, lists: Sequence[Value]) -> None:
+        """Start again with these lists made as rows, unless they are."""
+
+    def arena(self, type: ItemType) -> Arena: ...
+
+    def item_type_at(self, origins: Iterable[object]) -> ItemType:
+        """That of the lists from these sites."""
 
     def widen(self, lists: Sequence[GrowingList], type: ItemType) -> None:
         """Start again, with one wider type for all their items, unless that is what they have."""

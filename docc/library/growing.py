@@ -1,19 +1,20 @@
 """Lists whose length changes at run time: a buffer for each column, and a length.
 
-An item is a number, a record of numbers, or an array. Arrays are copied in and out,
-and `docc.frontend.listed_arrays` refuses the programs that could tell. The variables of such a list
-are assigned again and again, so every operation first copies what it needs from them.
+An item is a number, a record of numbers, a row (see `rows`) or an array. Arrays are copied in and
+out, and `docc.frontend.listed_arrays` refuses the programs that could tell. The variables of such a
+list are assigned again and again, so every operation first copies what it needs from them.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from docc.errors import CompileError
-from docc.library import arrays
+from docc.library import arrays, rows
 from docc.library.context import Context
 from docc.library.conversions import convert, promote
+from docc.library.rows import Arena, Row, Rows
 from docc.library.values import (
     Container,
     DictValue,
@@ -45,14 +46,18 @@ class UnsuitableItemError(CompileError):
     def __init__(self, what: str) -> None:
         super().__init__(
             f"a list whose length depends on run-time values cannot hold {what}",
-            "It can hold numbers; tuples, lists, dicts or objects of numbers that have one layout "
-            "and stay unchanged; or arrays of one dtype and rank. Use an array, or several lists.",
+            "It can hold numbers; tuples, dicts or objects of numbers that have one layout and "
+            "stay unchanged; lists of these; or arrays of one dtype and rank. "
+            "Use an array, or several lists.",
         )
 
 
-def shared_list_error() -> CompileError:
-    return CompileError(
-        "a list that gets a second name in a branch or a loop cannot be used by both names",
+def share_or_refuse(b: Context, lists: Sequence[GrowingList]) -> NoReturn:
+    """For lists that are used by two names after a join. As rows, they can be."""
+    if not any(one.elements for one in lists):
+        b.decide("row", [origin for one in lists for origin in one.origins])
+    raise CompileError(
+        "a list of arrays that gets a second name in a branch or a loop cannot be used by both",
         "Give the second name a copy, as in `best = current.copy()`.",
     )
 
@@ -103,14 +108,28 @@ def _assembled(form: Form | None, leaves: Iterator[Expr]) -> Value:
 
 def can_copy(item: Value) -> bool:
     """Whether it is a mutable item that can be held for as long as nothing changes it."""
-    return isinstance(item, NdArray) or (_is_made_of_numbers(item) and not can_hold(item))
+    is_record = _is_made_of_numbers(item) and not can_hold(item)
+    return isinstance(item, NdArray) or is_record or _can_be_row(item)
+
+
+def _can_be_row(item: Value) -> bool:
+    if isinstance(item, ListValue):
+        inner = (can_hold(part) or can_copy(part) for part in item.items)
+        return bool(item.origins) and all(inner) and NdArray not in map(type, item.items)
+    return isinstance(item, GrowingList) and not item.elements
+
+
+def _is_list(form: Any) -> bool:
+    return isinstance(form, Rows) or (isinstance(form, Form) and form.python_type is list)
 
 
 def type_of(item: Value, on_entry: Callable[[Expr], Expr | None] = lambda _: None) -> ItemType:
     if isinstance(item, NdArray):
         extents = tuple(map(on_entry, item.shape))
         return ItemType((INT,) * (1 + item.rank), np.ndarray, item.type, extents)
-    if not (can_hold(item) or can_copy(item)):
+    if not _is_made_of_numbers(item):
+        if _can_be_row(item):
+            return rows.holding(item.origins)
         raise UnsuitableItemError(describe(item))
     return ItemType(tuple(leaf.type for leaf in _leaves(item)), _form_of(item))
 
@@ -125,6 +144,9 @@ def joined(one: ItemType, other: ItemType) -> ItemType:
         return one._replace(
             extents=tuple(ours if ours is theirs else None for ours, theirs in pairs)
         )
+    if _is_list(one.form) and _is_list(other.form) and one.form != other.form:
+        forms = [form for form in (one.form, other.form) if isinstance(form, Rows)]
+        return rows.holding(frozenset().union(*(form.origins for form in forms)))
     if (one.form, len(one.columns)) != (other.form, len(other.columns)):
         raise UnsuitableItemError("items of different lengths or kinds")
     return one._replace(columns=tuple(map(promote, one.columns, other.columns)))
@@ -139,6 +161,66 @@ def _admit(b: Context, target: GrowingList, item: Value) -> None:
         ]
         type = type._replace(extents=tuple(extents))
     b.widen([target], type)
+    if isinstance(target, Row) and type.element:
+        raise UnsuitableItemError("lists of arrays")
+    if rows.holds_rows(target):
+        b.make_rows([item])
+        b.widen([item, _row_of(b, target, ZERO)], item.item_type)
+        share(b, item)
+
+
+def share(b: Context, row: Row) -> None:
+    """Note that another name or a list now refers to a row."""
+    if row.private_depth not in (None, b.loop_depth):  # Earlier lines of the loop come after this.
+        b.decide("shared", row.origins)
+    row.private_depth = None
+
+
+def _row_of(b: Context, holder: GrowingList, number: Expr) -> Row:
+    origins = holder.item_type.form.origins | {("row of", origin) for origin in holder.origins}
+    return Row.of(b.arena(b.item_type_at(origins)), number, origins)
+
+
+def new_arena(b: Context, type: ItemType) -> Arena:
+    if type.element:
+        raise UnsuitableItemError("lists of arrays")
+    return Arena(new(b, type, None, ()), new(b, ItemType((INT,) * 3), None, ()))
+
+
+def new_row(b: Context, type: ItemType, origin: object, items: Sequence[Value]) -> Row:
+    arena, count = b.arena(type), const(len(items))
+    made = Row.of(arena, _copy_of(b, arena.headers.length), frozenset([origin]))
+    made.private_depth = None if b.is_decided("shared") else b.loop_depth
+    header = (_reserve(b, arena.cells, count), count, count)
+    _reserve(b, arena.headers, ONE)
+    for column, value in enumerate(header):
+        _set_header(b, made, column, value)
+    for position, item in enumerate(items):
+        _store(b, made, const(position), item)
+    return made
+
+
+def _header(b: Context, row: Row, column: int) -> Var:
+    return _read_size(b, row.arena.headers.columns[column], row.number)
+
+
+def _set_header(b: Context, row: Row, column: int, value: Expr) -> None:
+    place = Load(row.arena.headers.columns[column], [row.number])
+    b.emit(Assign(place, ops.cast(value, place.type)))
+
+
+def _start(b: Context, target: GrowingList) -> Expr:
+    """Where the items start in the columns."""
+    return _header(b, target, rows.START) if isinstance(target, Row) else ZERO
+
+
+def _move_row(b: Context, row: Row, count: Expr) -> None:
+    capacity = 2 * count + 4
+    start = _reserve(b, row.arena.cells, capacity)
+    for old in contents(b, row, count):
+        arrays.fill(b, old.view(origin=(start,)), old.at)
+    _set_header(b, row, rows.START, start)
+    _set_header(b, row, rows.CAPACITY, capacity)
 
 
 def declare(names: Namer, hint: str, type: ItemType, origins: frozenset[object]) -> GrowingList:
@@ -173,25 +255,35 @@ def _copy_of(b: Context, variable: Var) -> Var:
 
 
 def length(b: Context, target: GrowingList) -> Expr:
+    if isinstance(target, Row):
+        return _header(b, target, rows.LENGTH)
     if target in b.moved:
-        raise shared_list_error()
+        share_or_refuse(b, [target])
     copy = _copy_of(b, target.length)
     b.lengths[copy] = target
     return copy
 
 
 def set_length(b: Context, target: GrowingList, count: Expr) -> None:
-    b.emit(Assign(target.length, count))
-    target.resizes += 1
+    if isinstance(target, Row):
+        _set_header(b, target, rows.LENGTH, count)
+    else:
+        b.emit(Assign(target.length, count))
+    target.note_resize()
 
 
-def views(target: GrowingList, count: Expr) -> list[NdArray]:
+def contents(b: Context, target: GrowingList, count: Expr) -> list[NdArray]:
     """The first items of each column."""
+    start = _start(b, target)
+    return [flat.view(shape=(count,), origin=(start,)) for flat in _views(target, start + count)]
+
+
+def _views(target: GrowingList, count: Expr) -> list[NdArray]:
     return [NdArray.of(Storage(c, (count,), (ONE,)), whole=False) for c in target.columns]
 
 
 def _move_to_new_buffers(b: Context, target: GrowingList, capacity: Expr, count: Expr) -> None:
-    for old in views(target, count):
+    for old in _views(target, count):
         buffer = arrays.allocate(b, (capacity,), old.type)
         if count is not ZERO:
             arrays.fill(b, buffer.view(shape=(count,)), old.at)
@@ -206,7 +298,7 @@ def _read_size(b: Context, column: Array, position: Expr) -> Var:
 
 
 def _window(elements: GrowingList, start: Expr, shape: Shape) -> NdArray:
-    [flat] = views(elements, start + product(shape))
+    [flat] = _views(elements, start + product(shape))
     steps = tuple((stride,) for stride in ops.dense_strides(shape, range(len(shape))))
     return flat.view(shape=shape, origin=(start,), steps=steps)
 
@@ -241,11 +333,17 @@ def load(b: Context, target: GrowingList, position: Expr) -> Value:
         b.fail(IndexError, "list index out of range")
     if target.elements:
         return _mark_as_listed(b, arrays.copy(b, _stored_array(b, target, position)))
+    position += _start(b, target)
+    if rows.holds_rows(target):
+        return _row_of(b, target, _read_size(b, target.columns[0], position))
     parts = [
         b.define(ops.cast(Load(column, [position]), type))
         for column, type in zip(target.columns, target.item_type.columns, strict=True)
     ]
-    return _assembled(target.item_type.form, iter(parts))
+    item = _assembled(target.item_type.form, iter(parts))
+    if isinstance(item, ListValue):
+        item.holder = target
+    return item
 
 
 def store(b: Context, target: GrowingList, position: Expr, item: Value) -> None:
@@ -268,6 +366,9 @@ def _store(
             start = _reserve(b, target.elements, product(item.shape))
         arrays.fill(b, _window(target.elements, start, item.shape), _mark_as_listed(b, item).at)
         item = (start, *item.shape)
+    if isinstance(item, Row):
+        item = item.number
+    position += _start(b, target)
     for part in _nested(item):
         if isinstance(part, Container):
             part.epoch = None  # The copy would not see a change.
@@ -278,8 +379,12 @@ def _store(
 def append(b: Context, target: GrowingList, item: Value) -> None:
     _admit(b, target, item)
     count = length(b, target)
-    full = ops.equal(count, _copy_of(b, target.capacity))
-    b.branch(full, lambda: _move_to_new_buffers(b, target, 2 * count, count), lambda: None)
+    if isinstance(row := target, Row):
+        full = ops.equal(count, _header(b, row, rows.CAPACITY))
+        b.branch(full, lambda: _move_row(b, row, count), lambda: None)
+    else:
+        full = ops.equal(count, _copy_of(b, target.capacity))
+        b.branch(full, lambda: _move_to_new_buffers(b, target, 2 * count, count), lambda: None)
     _store(b, target, count, item)
     set_length(b, target, count + 1)
 
@@ -294,10 +399,16 @@ def _stack_arrays(items: Value, dtype: Value, shape_if_empty: Value) -> Value:
     return result
 
 
+def arrays_of_rows(source: Value) -> Value:
+    return [np.array(row) for row in source]
+
+
 def to_array(b: Context, source: GrowingList) -> NdArray:
     """`np.array(source)`."""
+    if rows.holds_rows(source):
+        return to_array(b, b.call(arrays_of_rows, source))
     count = length(b, source)
-    columns = views(source, count)
+    columns = contents(b, source, count)
     if not columns:
         return arrays.allocate(b, (ZERO,), FLOAT64)
     if element := source.item_type.element:

@@ -44,7 +44,7 @@ class Items:
 
     @property
     def is_outdated(self) -> bool:
-        return any(walked.resizes != resizes for walked, resizes in self.watched)
+        return any(walked.resize_count != resizes for walked, resizes in self.watched)
 
     def require_current(self) -> None:
         if self.is_outdated:
@@ -101,7 +101,7 @@ def items(b: Context, value: Value, consumes: bool = True) -> Items:
         return value
     if isinstance(value, GrowingList):
         load = partial(growing.load, b, value)
-        return Items(growing.length(b, value), load, watched=((value, value.resizes),))
+        return Items(growing.length(b, value), load, watched=((value, value.resize_count),))
     if isinstance(value, DictView):
         return Items(const(len(value.source)), partial(_entry, b, value, list(value.source)), True)
     if objects.is_lazy(b, value):

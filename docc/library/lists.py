@@ -11,7 +11,7 @@ import numpy as np
 
 from docc import callbacks
 from docc.errors import CompileError
-from docc.library import growing, hashing, host, iterables, objects
+from docc.library import growing, hashing, host, iterables, objects, rows
 from docc.library.context import Context, each
 from docc.library.conversions import as_int
 from docc.library.slicing import checked_index, resolve_slice
@@ -35,7 +35,14 @@ AnyList = ListValue | GrowingList
 _FEW = 64
 
 
+def _not_a_copy(b: Context, target: ListValue) -> None:
+    """Start again if it stands for an item of another list, which must then hold rows."""
+    if target.holder:
+        b.widen([target.holder], rows.holding())
+
+
 def _editable(b: Context, target: ListValue, *added: Value) -> list[Value]:
+    _not_a_copy(b, target)
     if target.epoch is not b.epoch:
         b.make_changeable(target, added)
     return target.items
@@ -89,7 +96,8 @@ def _append_all(target: Value, iterable: Value) -> None:
 def extend(b: Context, target: AnyList, iterable: Value, /) -> None:
     items = _known_items(b, iterable)
     if items is None:
-        b.call(_append_all, target, b.call(list, target) if iterable is target else iterable)
+        may_be_it = iterable is target or type(iterable) is type(target) is rows.Row
+        b.call(_append_all, target, b.call(_copy_of, iterable) if may_be_it else iterable)
     for item in items or ():
         append(b, target, item)
 
@@ -188,6 +196,7 @@ def write(b: Context, target: AnyList, index: Value, item: Value) -> None:
         return
     if isinstance(position, Const) and target.items[position.value] is item:
         return  # `arrays[0] += 1` changes the array, and not the list.
+    _not_a_copy(b, target)
     if not target.origins and target.epoch is None:  # It may be the caller's.
         place = b.constant(position, "the index of an item to assign in a list from outside")
         if b.assign_outside(target, place, item):
@@ -257,7 +266,8 @@ def repeat(b: Context, items: Value, times: Value) -> Value:
     count, known = as_int(b, times), items_of(items)
     if known is not None:
         few = isinstance(count, Const) and count.value * len(known) <= _FEW
-        if few or isinstance(items, tuple) or not all(map(growing.can_hold, known)):
+        are_lists = not isinstance(count, Const) and all(python_type(v) is list for v in known)
+        if few or isinstance(items, tuple) or not (are_lists or all(map(growing.can_hold, known))):
             repeated = list(known) * b.constant(count, "the count that repeats a sequence")
             return tuple(repeated) if isinstance(items, tuple) else ListValue(repeated, b.epoch)
     return b.call(_repeat, items, count)

@@ -55,7 +55,7 @@ def apply(name: str, b: Context, *operands: Value) -> Value:
     if any(isinstance(operand, GrowingList | RangeValue) for operand in operands):
         if _has_numpy(operands) and not _repeats(name, operands):
             operands = lists.as_operand(b, operands)
-        elif GrowingList in map(type, operands):
+        elif any(isinstance(operand, GrowingList) for operand in operands):
             return _on_sequences(name, b, first, last)
     sequences = [items_of(operand) for operand in operands]
     if any(sequence is not None for sequence in sequences) and (

@@ -13,7 +13,7 @@ import numpy as np
 
 from docc import callbacks
 from docc.errors import CompileError
-from docc.library import host, objects
+from docc.library import host, objects, rows
 from docc.library.context import Context
 from docc.library.table import composite, lookup, primitive, register
 from docc.library.values import (
@@ -100,6 +100,11 @@ def _copied(b: Context, value: Value, memo: dict[int, Value] | None) -> Value:
         return tuple.__new__(kind, [member(*pair) for pair in enumerate(value)])
     if isinstance(value, ListValue):
         return b.call(_list_of, tuple(member(*pair) for pair in enumerate(value.items)))
+    if rows.holds_rows(value) and memo is not None:
+        raise CompileError(
+            "deepcopy() of a list of lists of run-time length is not supported",
+            "Write [row[:] for row in rows].",
+        )
     if isinstance(value, GrowingList) and (memo is None or not value.elements):
         return b.call(_list_of, value)
     if isinstance(value, dict):

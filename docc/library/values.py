@@ -124,6 +124,12 @@ class ListValue:
     resizes: int = 0
     #: Where its members are followed through branches and loops, when it was made.
     serial: int | None = None
+    #: The list of run-time length whose item it is a copy of.
+    holder: GrowingList | None = None
+
+    @property
+    def resize_count(self) -> int:
+        return self.resizes
 
 
 class Form(NamedTuple):
@@ -138,7 +144,7 @@ class ItemType(NamedTuple):
     """The type of the items of a `GrowingList`. One that is always empty has no columns."""
 
     columns: tuple[ScalarType, ...] = ()
-    #: What an item is made from its columns: a `Form`, np.ndarray, or None for a number.
+    #: What an item is made from its columns: a `Form`, `Rows`, np.ndarray, or None for a number.
     form: Any = None
     #: For arrays, their dtype. The columns are where the elements start, and the extents.
     element: ScalarType | None = None
@@ -159,6 +165,14 @@ class GrowingList:
     elements: GrowingList | None = None
     #: How many operations that change its length have been compiled.
     resizes: int = 0
+
+    def note_resize(self) -> None:
+        self.resizes += 1
+
+    @property
+    def resize_count(self) -> int:
+        """Changes whenever code is compiled that may resize it, under any name."""
+        return self.resizes
 
 
 class DictValue(dict[Any, Value]):
@@ -251,7 +265,7 @@ class Refused:
 
 
 _STANDS_FOR: dict[type, type] = {
-    **{NdArray: np.ndarray, ListValue: list, GrowingList: list, RangeValue: range},
+    **{NdArray: np.ndarray, ListValue: list, RangeValue: range},
     **{DictValue: dict, Text: str, Generator: GeneratorType},
 }
 
@@ -285,8 +299,8 @@ def python_type(value: Value) -> type:
     if isinstance(value, Expr):
         weak = {scalar: kind for kind, scalar in PYTHON_TYPES.items()}
         return weak.get(value.type, value.type.dtype.type)
-    if isinstance(value, Instance):
-        return value.python_type
+    if isinstance(value, Instance | GrowingList):
+        return value.python_type if isinstance(value, Instance) else list
     return _STANDS_FOR.get(type(value), type(value))
 
 

@@ -147,6 +147,18 @@ def shared_across_iterations(x):
     return best
 
 
+@pytest.mark.parametrize("function", [shared_after_a_branch, shared_across_iterations])
+def test_a_list_with_two_names(function):
+    agrees_at_sizes(function, [(X,), (-np.abs(X),), (np.abs(X),)])
+
+
+def arrays_shared_after_a_branch(x):
+    one, other = [x * v for v in x], [x + v for v in x]
+    chosen = one if x[0] > 0 else other
+    chosen.append(x)
+    return one
+
+
 def iterator_used_twice(x):
     pairs = enumerate(x)
     return sum(v for _, v in pairs) + sum(v for _, v in pairs)
@@ -169,8 +181,7 @@ def resized_under_enumerate(x):
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (shared_after_a_branch, "second name"),
-        (shared_across_iterations, "second name"),
+        (arrays_shared_after_a_branch, "second name"),
         (iterator_used_twice, "used before"),
         (arrays_in_a_growing_list, "cannot hold"),
         (resized_under_enumerate, "changes its length"),

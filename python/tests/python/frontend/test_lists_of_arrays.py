@@ -128,13 +128,16 @@ def row_changed_through_the_list(x, n):
         changed_after_a_swap,
         changed_through_the_list,
         arranged_as_blocks,
-        row_changed_later,
-        row_changed_through_the_list,
     ],
 )
 def test_refusals(function):
     with pytest.raises(docc.CompileError, match="list"):
         docc.program(function)(M.copy(), 4)
+
+
+@pytest.mark.parametrize("function", [row_changed_later, row_changed_through_the_list])
+def test_a_listed_list_is_changed(function):
+    agrees(function, M, 4)
 
 
 def test_the_extents_that_all_items_have_stay_known():
