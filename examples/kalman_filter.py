@@ -19,7 +19,10 @@ class KalmanFilter:
     def update(self, z):
         residual = z - self.H @ self.x
         S = self.H @ self.P @ self.H.T + self.R
-        S_inverse = np.linalg.inv(S)
+        try:
+            S_inverse = np.linalg.inv(S)
+        except np.linalg.LinAlgError:
+            S_inverse = np.linalg.pinv(S)
         gain = self.P @ self.H.T @ S_inverse
         self.x = self.x + gain @ residual
         self.P = self.P - gain @ self.H @ self.P
@@ -28,10 +31,8 @@ class KalmanFilter:
 
 
 @docc.program
-def smooth(positions, dt, q, r):
-    F = np.block([[np.eye(2), dt * np.eye(2)], [np.zeros((2, 2)), np.eye(2)]])
-    Q = q * np.kron(np.array([[dt**3 / 3, dt**2 / 2], [dt**2 / 2, dt]]), np.eye(2))
-    tracker = KalmanFilter(F, np.eye(2, 4), Q, np.diag([r, r]))
+def smooth(tracker, positions):
+    """Leaves the tracker at the last position, ready for more."""
     means, covariances = [], []
     for z in positions:
         tracker.predict()
@@ -40,22 +41,28 @@ def smooth(positions, dt, q, r):
         means.append(tracker.x)
         covariances.append(tracker.P)
 
-    xs, Ps = np.array(means), np.array(covariances)
+    F, xs, Ps = tracker.F, np.array(means), np.array(covariances)
     for k in reversed(range(len(xs) - 1)):
-        predicted = F @ Ps[k] @ F.T + Q
+        predicted = F @ Ps[k] @ F.T + tracker.Q
         C = Ps[k] @ F.T @ np.linalg.inv(predicted)
         xs[k] += C @ (xs[k + 1] - F @ xs[k])
         Ps[k] += C @ (Ps[k + 1] - predicted) @ C.T
-    return xs, tracker.log_likelihood
+    return xs
+
+
+def constant_velocity(dt=0.1, noise=0.5):
+    F = np.kron([[1, dt], [0, 1]], np.eye(2))
+    Q = np.kron([[dt**3 / 3, dt**2 / 2], [dt**2 / 2, dt]], np.eye(2))
+    return KalmanFilter(F, np.eye(2, 4), Q, noise * np.eye(2))
 
 
 def main():
     positions = np.random.default_rng(0).normal(size=(2000, 2)).cumsum(axis=0)
     positions[::17] = np.nan
-    track, log_likelihood = smooth(positions, 0.1, 1.0, 0.5)
-    wanted = smooth.py_func(positions, 0.1, 1.0, 0.5)
-    np.testing.assert_allclose(track, wanted[0], atol=1e-9)
-    np.testing.assert_allclose(log_likelihood, wanted[1], rtol=1e-12)
+    ours, theirs = constant_velocity(), constant_velocity()
+    track = smooth(ours, positions)
+    np.testing.assert_allclose(track, smooth.py_func(theirs, positions), atol=1e-9)
+    np.testing.assert_allclose(ours.log_likelihood, theirs.log_likelihood, rtol=1e-12)
     print(f"a track of {len(track)} states agrees with NumPy")
 
 

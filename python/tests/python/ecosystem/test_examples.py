@@ -16,7 +16,16 @@ def compiled(project, name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", ["kalman_filter", "lattice_boltzmann", "runge_kutta", "shortest_paths"]
+    "name",
+    [
+        "k_means",
+        "kalman_filter",
+        "lattice_boltzmann",
+        "neural_network",
+        "option_pricing",
+        "runge_kutta",
+        "shortest_paths",
+    ],
 )
 def test_a_program_agrees_with_numpy(project, name):
     assert project.run(str(EXAMPLES / f"{name}.py")).stdout.endswith("agrees with NumPy\n")
