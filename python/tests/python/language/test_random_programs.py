@@ -11,14 +11,14 @@ from support.agreement import TARGETS
 COMMAND = [sys.executable, str(Path(__file__).parents[2] / "fuzz.py")]
 
 
-def all_agree(programs, seed, target):
-    options = [f"--programs={programs}", f"--seed={seed}", f"--target={target}"]
+def all_agree(programs, seed, target, jobs=1):
+    options = [f"--programs={programs}", f"--seed={seed}", f"--target={target}", f"--jobs={jobs}"]
     run = subprocess.run(COMMAND + options, capture_output=True, text=True, check=False)
     assert run.stdout.endswith(f": {programs} agreed\n"), run.stdout + run.stderr
 
 
 def test_a_few_programs_agree():
-    all_agree(8, 0, "openmp")
+    all_agree(8, 0, "openmp", jobs=2)
 
 
 @pytest.mark.slow

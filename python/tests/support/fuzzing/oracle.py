@@ -10,6 +10,7 @@ import numpy as np
 import docc
 from docc.tools.comparison import Outcome, outcome_differences
 from support.agreement import define
+from support.fuzzing.programs import generate
 from support.fuzzing.statements import HELPERS
 
 _MOST_VALUES = 60_000
@@ -51,6 +52,18 @@ class _Watched(ast.NodeTransformer):
         return node
 
 
+def _is_array(value, kind):
+    return isinstance(value, np.ndarray) and value.dtype.kind == kind
+
+
+def suitable_program(random):
+    """The next random program that has several suitable calls, with only those."""
+    while True:
+        program = generate(random)
+        if len(calls := suitable_calls(program)) > 1:
+            return program._replace(calls=calls)
+
+
 def suitable_calls(program):
     """The calls in which every intermediate value is exact, and in which NumPy keeps its rule
     that a store reads its right side first: it breaks it for vectors with different strides."""
@@ -59,10 +72,13 @@ def suitable_calls(program):
     def watch(value):
         nonlocal seen
         seen += 1
+        if isinstance(value, complex | np.complexfloating) or _is_array(value, "c"):
+            watch(value.real), watch(value.imag)
+            return value
         if isinstance(value, float | np.floating):
             grid, largest = _EXACT[getattr(value, "itemsize", 8)]
             exact = abs(value) < largest and (float(value) * grid).is_integer()
-        elif isinstance(value, np.ndarray) and value.dtype.kind == "f":
+        elif _is_array(value, "f"):
             seen += 5
             grid, largest = _EXACT[value.itemsize]
             exact = (abs(value) < largest).all() and not (value * grid % 1).any()

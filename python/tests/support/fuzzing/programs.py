@@ -1,17 +1,18 @@
-"""The Hypothesis strategy for a program with its calls."""
+"""A random program with its calls."""
 
 import math
 import re
 from typing import NamedTuple
 
 import numpy as np
-from hypothesis import strategies as st
 
 from support.fuzzing.statements import RESULTS, Statements, indented
-from support.fuzzing.terms import GATHERS, Array, Extent
+from support.fuzzing.terms import GATHERS, Array, Extent, Term
 
 _LAYOUTS = ["C"] * 6 + ["F", "F", "strided", "reversed", "padded"]
 _DTYPES = ["float64"] * 4 + ["float32", "int64", "int32"]
+_DTYPES += ["complex128", "complex64", "int16", "int8", "uint8"]
+_INDEX_DTYPES = ["int64"] * 3 + ["int32"] * 2 + ["int16", "int8", "uint8"]
 _SPARE = 8
 
 
@@ -42,17 +43,26 @@ class Program(NamedTuple):
     def inputs(self, call):
         """Fresh arguments, and the buffers that they lie in."""
         rng, sizes = np.random.default_rng(call.seed), {"n": call.n, "m": call.m}
-        length = math.prod([2 * max(sizes.values()) + 1] * 2) + _SPARE
+        rank = max(len(argument.bases) for argument in self.arguments)
+        length = (2 * max(sizes.values()) + 1) ** rank + _SPARE
         values, buffers = [], {}
         for argument in self.arguments:
             shape = [sizes[base] for base in argument.bases]
             if argument.buffer not in buffers:
-                limit = max(shape[0], 1) if argument.name in GATHERS.values() else 4
-                buffers[argument.buffer] = rng.integers(-limit, limit, length).astype(
-                    argument.dtype
+                wraps = np.dtype(argument.dtype).itemsize <= 2 and call.seed % 2
+                limit = (
+                    max(shape[0], 1) if argument.name in GATHERS.values() else 128 if wraps else 4
                 )
+                buffers[argument.buffer] = _numbers(rng, limit, length, np.dtype(argument.dtype))
             values.append(_laid_out(buffers[argument.buffer][argument.offset :], shape, argument))
         return [*values, call.n, call.m, call.k, 2.0], list(buffers.values())
+
+
+def _numbers(rng, limit, length, dtype):
+    values = rng.integers(0 if dtype.kind == "u" else -limit, limit, length).astype(dtype)
+    if dtype.kind == "c":
+        values.imag = rng.integers(-limit, limit, length)
+    return values
 
 
 def _laid_out(buffer, shape, argument):
@@ -71,6 +81,8 @@ def _arguments(random, bases):
     shapes = {"A": (bases[0], bases[-1]), "x": bases[:1], "y": bases[-1:]}
     for name in random.sample("BCz", random.choice([0, 1, 2, 3, 3])):
         shapes[name] = tuple(random.choices(bases, k=1 + name.isupper()))
+    for name in random.sample("TU", random.choice([0, 0, 0, 0, 1, 2])):
+        shapes[name] = tuple(random.choices(bases, k=3))
     found = []
     for name, shape in shapes.items():
         layout = "C" if plain else random.choice(_LAYOUTS * 5 + ["read-only"])
@@ -82,12 +94,12 @@ def _arguments(random, bases):
     return found
 
 
-def _calls(random):
+def _calls(random, rank):
     def call(*extents):
         n, m = (random.choice(choices) for choices in extents)
         return Call(n, m, random.choice([1, 2, 2, 3, 0, -1, -2]), random.randrange(1000))
 
-    small, medium, large = range(2, 7), range(8, 13), range(33, 44)
+    small, medium, large = range(2, 7), range(8, 13), range(33, 44) if rank < 3 else range(17, 21)
     calls = [call(small, small), call(medium, medium), call(large, large)]
     calls.append(call(*random.choice([(large, small), (small, large)])))
     if random.random() < 0.15:
@@ -100,24 +112,23 @@ def generate(random):
     arguments = _arguments(random, bases)
     arrays = [Array(a.name, tuple(map(Extent, a.bases)), np.dtype(a.dtype)) for a in arguments]
     writer = Statements(random, bases, arrays)
+    start = ["s, t, c = np.float64(0), 0.0, 0"]
+    if "c" in writer.kinds:
+        start.append("w = np.complex128(0)")
+        writer.scalars.append(Term("w", np.complex128(1)))
     lines = writer.statement() + writer.block(3)
     results = ["s", "t", "c"] + [array.name for array in arrays if random.random() < 0.2]
     if not writer.returns_early:
         results += [a.name for a in writer.arrays[len(arrays) :] if random.random() < 0.6]
         results += [scalar.text for scalar in writer.scalars[5:]] + writer.untracked
-    start = ["s, t, c = np.float64(0), 0.0, 0"]
     if random.random() < 0.7:
         start.append("n, m = A.shape" if len(bases) == 2 else "n = len(x)")
     body = "\n".join(indented([*start, *lines, f"return {RESULTS}"]))
     body = body.replace(RESULTS, ", ".join(results))
     for base, name in GATHERS.items():
         if re.search(rf"\b{name}\b", body):
-            arguments.append(Argument(name, (base,), random.choice(["int64", "int32"]), "C", name))
+            arguments.append(Argument(name, (base,), random.choice(_INDEX_DTYPES), "C", name))
     source = f"def f({', '.join(a.name for a in arguments)}, n, m, k, alpha):\n{body}\n"
-    return Program(source, tuple(arguments), _calls(random), random.random() < 0.5)
-
-
-def programs():
-    """Hypothesis would spend most compilations on near copies of one program, and on shrinking,
-    if it made each choice. So it draws the random stream, and `reduction.py` shrinks."""
-    return st.randoms(use_true_random=True).map(generate)
+    return Program(
+        source, tuple(arguments), _calls(random, writer.highest_rank), random.random() < 0.5
+    )

@@ -5,7 +5,19 @@ import itertools
 
 import numpy as np
 
-from support.fuzzing.terms import GATHERS, Array, Extent, Index, Term, Terms, cast, converted
+from support.fuzzing.terms import (
+    GATHERS,
+    Array,
+    Extent,
+    Index,
+    Term,
+    Terms,
+    cast,
+    combine,
+    converted,
+    fitting,
+    ordered,
+)
 
 HELPERS = """
 def scaled(v, by=2):
@@ -87,12 +99,13 @@ class Statements(Terms):
         operator = self.pick(["=", "=", "=", "+=", "+=", "-="])
         target = self.element()
         if self.chance(0.05):
-            other = self.element().text
-            return [f"{target.text}, {other} = {other}, {target.text}"]
+            other = self.element()
+            values = fitting(other, target.dtype).text, fitting(target, other.dtype).text
+            return [f"{target.text}, {other.text} = {', '.join(values)}"]
         if self.chance(0.07):
             value = converted(self.scalar(1), type(target.sample))
             return [f"{target.text} = {self.pick(['max', 'min'])}({target.text}, {value.text})"]
-        return [f"{target.text} {operator} {self.scalar().text}"]
+        return [f"{target.text} {operator} {fitting(self.scalar(), target.dtype).text}"]
 
     def update_scalar(self):
         name, sample = self.pick(self.scalars[2:])
@@ -102,19 +115,22 @@ class Statements(Terms):
         return [self.pick(forms).format(name, value)]
 
     def define_scalar(self):
-        value, name = self.scalar(), self.name("e")
+        value, name = ordered(self.scalar()), self.name("e")
         self.scalars.append(value._replace(text=name))
         return [f"{name} = {value.text}"]
 
     def _storable(self, value, target):
-        """In-place arithmetic refuses to put floats into integers."""
-        if value.dtype.kind != "f" or target.dtype.kind == "f" or self.chance(self.daring):
+        """In-place arithmetic refuses to put floats into integers, or signed into unsigned."""
+        value = fitting(value, target.dtype)
+        result = np.result_type(value.sample, target.dtype)
+        if np.can_cast(result, target.dtype, "same_kind") or self.chance(self.daring):
             return value
         return cast(value, target.dtype) if np.ndim(value.sample) else converted(value, int)
 
     def store(self):
         shape = self.shape()
-        target, value = self.view(shape), self.operand(shape, 2)
+        target = self.view(shape)
+        value = fitting(self.operand(shape, 2), target.dtype)
         if self.chance(0.55):
             whole = "" if target.text.endswith("]") else self.pick(["[:]", "[...]"])
             return [f"{target.text}{whole} = {value.text}"]
@@ -123,7 +139,7 @@ class Statements(Terms):
             where = f", where={self.mask(shape).text}" * self.chance(0.4)
             other = self._storable(self.operand(shape, 0), target)
             return [f"np.add({value.text}, {other.text}, out={target.text}{where})"]
-        whole = "[:]" * target.text.endswith(".T")
+        whole = "[:]" * target.text.endswith((".T", ")"))
         return [f"{target.text}{whole} {self.pick(['+=', '+=', '-=', '*='])} {value.text}"]
 
     def store_selected(self):
@@ -211,6 +227,10 @@ class Statements(Terms):
         with self.scope(index, is_loop=True):
             return [header, *indented(self._nested(bases[1:], body, plain))]
 
+    def _recurrence(self, array, read):
+        value = fitting(combine("({} + {})", read, self.scalar(1)), array.dtype)
+        return f"{self.element(array).text} = {value.text}"
+
     def nest(self):
         """A perfect nest over one array, in either order, which may read what it writes."""
         array = self.pick(self.whole_arrays())
@@ -219,8 +239,7 @@ class Statements(Terms):
 
         def body():
             read = self.element(array if self.chance(0.6) else None)
-            first = f"{self.element(array).text} = {read.text} + {self.scalar(1).text}"
-            return [first, *(self.statement() if self.chance(0.4) else [])]
+            return [self._recurrence(array, read), *(self.statement() if self.chance(0.4) else [])]
 
         return self._nested(bases, body, plain=0.2)
 
@@ -230,7 +249,7 @@ class Statements(Terms):
         for _ in range(self.pick([2, 2, 3])):
             with self.scope(index, is_loop=True):
                 read, written = self.element(written), self.pick(self.whole_arrays())
-                line = f"{self.element(written).text} = {read.text} + {self.scalar(1).text}"
+                line = self._recurrence(written, read)
                 lines += [header, *indented([line, *(self.block(1) if self.chance(0.3) else [])])]
         return lines
 
@@ -255,11 +274,12 @@ class Statements(Terms):
         factors = []
         for indices in ([free[0][1], inner], [inner, *(index for _, index in free[1:])]):
             wanted = sorted(index.base for index in indices)
-            fitting = [a for a in self.whole_arrays() if sorted(e.base for e in a.shape) == wanted]
-            others = [array for array in fitting if array != target or self.chance(0.2)]
+            alike = [a for a in self.whole_arrays() if sorted(e.base for e in a.shape) == wanted]
+            others = [array for array in alike if array != target or self.chance(0.2)]
             with self.scope():
                 self.indices = indices
-                factors.append(self.element(self.pick(others) if others else None))
+                factor = self.element(self.pick(others) if others else None)
+                factors.append(fitting(factor, target.dtype))
         product = self.pick(["", "", "alpha * ", "2 * "]) + " * ".join(f.text for f in factors)
         if form == "perfect":
             free.insert(self.random.randint(0, len(free)), summed)
@@ -286,29 +306,32 @@ class Statements(Terms):
             others = [a for a in self.whole_arrays() if a != target and len(a.shape) == 2]
             self.arrays = others if others and self.chance(0.9) else [target]
             left, right = self.element(), self.view((columns,)) or self.constant()
-        update = f"{cells} += {left.text} * {right.text}"
+        update = f"{cells} += {' * '.join(fitting(f, target.dtype).text for f in (left, right))}"
         return [header, *indented([f"{cells} *= 2"] * self.chance(0.5) + [summed, f"    {update}"])]
 
     def sweep(self):
-        """A recurrence along one axis of a matrix, by elements or by whole lines."""
-        array = self.pick(array for array in self.whole_arrays() if len(array.shape) == 2)
-        flip = self.pick([1, -1])
-        along, across = (extent.base for extent in array.shape[::flip])
-        i, (header, other) = self.name("i"), self.loop_header(across)
+        """A recurrence along one axis of an array, by elements, lines or planes."""
+        array = self.pick(array for array in self.whole_arrays() if len(array.shape) > 1)
+        axis = self.random.randrange(len(array.shape))
+        along, i = array.shape[axis].base, self.name("i")
         bounds, before = self.pick([(f"1, {along}", "- 1"), (f"{along} - 2, -1, -1", "+ 1")])
         headers = [f"for {i} in range({bounds}):"]
+        keys, sliced, loops = [], (), [self.loop_header(extent.base) for extent in array.shape]
         with self.scope(Index(i, along)):
-            if self.chance(0.4):
-                keys, value = [":", ":"], self.operand((Extent(across),), 1)
-            else:
-                self.indices.append(other)
-                headers.insert(self.pick([0, 1]), header)
-                keys, value = [other.name, self.position(across)], self.scalar(1)
-        target, source = (
-            f"{array.name}[{', '.join(pair[::flip])}]"
-            for pair in ((i, keys[0]), (f"{i} {before}", keys[1]))
-        )
-        lines = [f"{target} = {source} + {value.text}"]
+            for place, extent in enumerate(array.shape):
+                if place == axis:
+                    keys.append((i, f"{i} {before}"))
+                elif self.chance(0.4):
+                    keys.append((":", ":"))
+                    sliced += (extent,)
+                else:
+                    header, other = loops[place]
+                    self.indices.append(other)
+                    headers.insert(self.random.randint(0, len(headers)), header)
+                    keys.append((other.name, self.position(extent.base)))
+            value = self.operand(sliced, 1) if sliced else self.scalar(1)
+        target, source = (f"{array.name}[{', '.join(key)}]" for key in zip(*keys, strict=True))
+        lines = [f"{target} = {source} + {fitting(value, array.dtype).text}"]
         for header in reversed(headers):
             lines = [header, *indented(lines)]
         return lines
@@ -321,7 +344,8 @@ class Statements(Terms):
             if len(vector.shape) == 1 and vector.shape[0].base == index.base and self.chance(0.5):
                 shift = self.pick(["", "", " + k"])
                 cell = f"{vector.name}[{GATHERS[index.base]}[{index.name}]{shift}]"
-                forms = [f"{cell} += 1", f"s += {cell}", f"{self.element().text} = {cell}"]
+                real = fitting(Term(cell, vector.dtype.type(1)), float).text
+                forms = [f"{cell} += 1", f"s += {real}", f"{self.element().text} = {real}"]
                 return [self.pick(forms)]
             return self.pick([self.store_element, self.update_scalar])()
 
@@ -346,7 +370,7 @@ class Statements(Terms):
         shape = tuple(Extent(extent.base) for extent in self.shape())
         source, item, i = self.view(shape), self.name("item"), self.name("i")
         with self.scope(Index(i, shape[0].base), is_loop=True):
-            if len(shape) == 2:
+            if len(shape) > 1:
                 self.arrays.append(Array(item, shape[1:], source.dtype))
             else:
                 self.scalars.append(Term(item, source.dtype.type(1)))
@@ -367,5 +391,5 @@ class Statements(Terms):
             f"while len({name}) > 2:",
             f"    {name} = {smaller.format(name)}",
             f"    {name}[:1] += 1",
-            f"    s += {name}.sum()",
+            f"    s += {name}.sum().real",
         ]

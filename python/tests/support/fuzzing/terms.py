@@ -46,23 +46,40 @@ _OPERATORS = ["({} + {})"] * 5 + ["({} - {})"] * 3 + ["({} * {})"] * 3
 _UFUNCS = ["np.maximum({}, {})", "np.minimum({}, {})"]
 _UNARY = ["(-{})", "abs({})", "({} % 5)", "({} // 2)", "({} / 2)", "(2 * {})", "({} ** 2)"]
 _UNARY += ["np.sign({})", "np.floor({})", "scaled({})", "scaled({}, by=3)", "({} % -3)"]
+_ON_COMPLEX = ["(-{})", "({} / 2)", "(2 * {})", "({} ** 2)", "scaled({})", "np.conj({})"]
+_ON_COMPLEX += ["{}.real", "{}.imag", "({} * 1j)"]
 _RELATIONS = ["<", "<=", ">", ">=", "==", "!="]
 
 
 def combine(template, *terms):
     samples = {f"_{place}": term.sample for place, term in enumerate(terms)}
-    sample = eval(template.format(*samples), {"np": np, "scaled": lambda v, by=2: v, **samples})
+    with np.errstate(all="ignore"):
+        value = eval(template.format(*samples), {"np": np, "scaled": lambda v, by=2: v, **samples})
+    sample = np.ones(1, value.dtype) if isinstance(value, np.ndarray) else type(value)(1)
     return Term(template.format(*(term.text for term in terms)), sample)
+
+
+def fitting(term, dtype):
+    """A complex value loses its imaginary part aloud, where the dtype has none."""
+    is_lost = term.dtype.kind == "c" and np.dtype(dtype).kind != "c"
+    return combine("{}.real", term) if is_lost else term
+
+
+def ordered(term):
+    """NumPy orders its complex numbers, and Python does not."""
+    return combine("{}.imag", term) if type(term.sample) is complex else term
 
 
 def converted(term, kind):
     """A scalar as the given type. Variables keep one type, as a join would promote it."""
+    term = fitting(term, kind)
     if type(term.sample) is kind:
         return term
     return combine(f"{'np.' * issubclass(kind, np.generic)}{kind.__name__}({{}})", term)
 
 
 def cast(term, dtype):
+    term = fitting(term, dtype)
     return term if term.dtype == dtype else combine(f"{{}}.astype(np.{dtype})", term)
 
 
@@ -77,6 +94,8 @@ class Terms:
         self.random, self.bases = random, bases
         self.arrays, self.indices = list(arrays), []
         self.scalars = [Term("k", 1), Term("alpha", 1.0)]
+        self.kinds = {array.dtype.kind for array in arrays}
+        self.highest_rank = max(len(array.shape) for array in arrays)
         #: How often to write something that is likely to raise.
         self.daring = random.choice([0, 0, 0, 0.04])
 
@@ -98,14 +117,14 @@ class Terms:
         """A subscript along an axis, by a loop index not yet in `unused` where there is one."""
         if self.chance(self.daring):
             return self.pick(["k", base, "c", *(plus(i.name, 1) for i in self.indices)])
-        fitting = [i for i in self.indices if i.base == base]
-        fresh = [i for i in fitting if unused is None or i in unused] or fitting
+        along = [i for i in self.indices if i.base == base]
+        fresh = [i for i in along if unused is None or i in unused] or along
         if not fresh or self.chance(0.06):
             return self.pick(["0", "-1", "1", f"{base} - 1", f"k % {base}", f"{base} // 2"])
         index = self.pick(fresh)
         if unused and index in unused:
             unused.remove(index)
-        i, other = index.name, self.pick(fitting).name
+        i, other = index.name, self.pick(along).name
         if self.chance(0.85):
             return plus(i, self.pick((0, *index.offsets)))
         odd = [f"{base} - 1 - {i}", f"{i} // 2", f"({i} + k) % {base}", f"{i} - 1", f"-{i}"]
@@ -128,7 +147,7 @@ class Terms:
     def shape(self):
         """A shape that a view of some array has."""
         while True:
-            shape = tuple(self.extent() for _ in range(self.pick([1, 1, 2])))
+            shape = tuple(self.extent() for _ in range(self.pick([1, 1, 2, self.highest_rank])))
             if self._placements(shape):
                 return shape
 
@@ -154,21 +173,29 @@ class Terms:
             window = "-1" if self.chance(self.daring) else window
             keys[axis] = self.pick(SHORTENED.get(window, [window]))
         text = array.name if set(keys) == {":"} else f"{array.name}[{', '.join(keys)}]"
-        return Term(text + ".T" * (list(axes) != sorted(axes)), np.ones(1, array.dtype))
+        order = [sorted(axes).index(axis) for axis in axes]
+        if order != sorted(order):
+            text += ".T" if order[::-1] == sorted(order) else f".transpose{tuple(order)}"
+        return Term(text, np.ones(1, array.dtype))
 
     def _compound(self, main, other):
         """An operation on `main()`, which has the wanted shape, and `other()`, which may not."""
         if self.chance(0.2):
-            return combine(self.pick(_UNARY), main())
+            operand = main()
+            forms = _UNARY + ["({} * 1j)"] * 3 * ("c" in self.kinds)
+            if operand.dtype.kind == "u":  # NumPy refuses a negative int beside it.
+                forms = [form for form in forms if "-3" not in form]
+            return combine(self.pick(_ON_COMPLEX if operand.dtype.kind == "c" else forms), operand)
         operands = [main(), other()]
         self.random.shuffle(operands)
         return combine(self.pick(_OPERATORS + _UFUNCS), *operands)
 
     def comparison(self, left, right):
-        return combine(f"({{}} {self.pick(_RELATIONS)} {{}})", left, right)
+        return combine(f"({{}} {self.pick(_RELATIONS)} {{}})", ordered(left), ordered(right))
 
     def constant(self):
         value = self.pick([0, 1, 2, 3, -1, -2, 1.0, 2.0, 0.5, -1.0, 0.0])
+        value = abs(value) if "u" in self.kinds and not self.chance(self.daring) else value
         return Term(f"({value})" if value < 0 else str(value), type(value)(1))
 
     def condition(self):
@@ -199,9 +226,10 @@ class Terms:
         if form == "reduction":
             return self.reduction()
         if form == "raising":
-            return Term(self.pick(["(6 // k)", f"(6 % int({self.element().text}))"]), 1)
+            divisor = fitting(self.element(), int)
+            return Term(self.pick(["(6 // k)", f"(6 % int({divisor.text}))"]), 1)
         if form == "choice":
-            first = self.scalar(depth - 1)
+            first = ordered(self.scalar(depth - 1))
             second = converted(self.scalar(0), type(first.sample))
             form = self.pick(
                 ["min({}, {})", "max({}, {})", f"({{}} if {self.condition()} else {{}})"]
@@ -219,7 +247,7 @@ class Terms:
             mask = self.mask(shape)
             return self.pick([combine("{}[{}].sum()", value, mask), combine("{}.sum()", mask)])
         if any(extent.window not in SHORTENED for extent in shape):  # it is often empty
-            form = self.pick(["{}.sum()", "{}.max(initial=-1)"])
+            form = self.pick(["{}.sum()", "{}.max(initial=1)"])
         return combine("np.argmax({})" if form == "arg" else form, value)
 
     def mask(self, shape):
@@ -232,11 +260,10 @@ class Terms:
         """Something that broadcasts to a shape."""
         if self.chance(0.3):
             return self.scalar(0)
-        if len(shape) == 2 and self.chance(0.3):
-            if self.chance(0.5):
-                return self.array(shape[1:], depth)
-            column = self.array(shape[:1], depth)
-            return column._replace(text=f"{column.text}[:, None]")
+        if len(shape) > 1 and self.chance(0.3):
+            axis = self.random.randrange(len(shape))
+            rest = self.array(shape[:axis] + shape[axis + 1 :], depth)
+            return rest._replace(text=f"{rest.text}[{':, ' * axis}None]") if axis else rest
         return self.array(shape, depth)
 
     def array(self, shape, depth=2):
@@ -254,11 +281,16 @@ class Terms:
         if form == "cast":
             return cast(self.array(shape, depth - 1), self.pick(self.arrays).dtype)
         if form == "product":
-            left, right = self.array(shape[:1] + inner, depth - 1), self.array(inner + shape[1:], 0)
+            rows, columns = (shape[:-1], shape[-1:]) if len(shape) > 1 else (shape, ())
+            batch = shape[:-2] * self.chance(0.5)
+            left, right = (
+                self.array(rows + inner, depth - 1),
+                self.array(batch + inner + columns, 0),
+            )
             return Term(f"({left.text} @ {right.text})", left.sample * right.sample)
-        if form == "axis" and len(shape) == 1:
-            axis = self.pick([0, 1])
-            value = self.array(shape + inner if axis else inner + shape, depth - 1)
+        if form == "axis" and len(shape) < self.highest_rank:
+            axis = self.random.randint(0, len(shape))
+            value = self.array(shape[:axis] + inner + shape[axis:], depth - 1)
             name = "sum" if inner[0].window else self.pick(["sum", "sum", "max", "min"])
             sample = getattr(value.sample, name)(keepdims=True)
             return Term(f"{value.text}.{name}(axis={axis})", sample)
@@ -267,13 +299,14 @@ class Terms:
             return source._replace(text=f"{source.text}[{self.index_array(shape[0])}]")
         if form != "made" and (view := self.view(shape)):
             return view
-        if len(shape) == 2:
+        if len(shape) > 1:
             return self._outer(shape)
         return Term(f"np.arange({shape[0].base}){self._cut(shape[0])}", np.ones(1, int))
 
     def _outer(self, shape):
-        left, right = self.array(shape[:1], 0), self.array(shape[1:], 0)
-        form = self.pick(["np.outer({}, {})", "({}[:, None] + {})"])
+        left, right = self.array(shape[:-1], 0), self.array(shape[-1:], 0)
+        outer = "np.outer({}, {})" if len(shape) == 2 else "np.multiply.outer({}, {})"
+        form = self.pick([outer, "({}[..., None] + {})"])
         return Term(form.format(left.text, right.text), left.sample * right.sample)
 
     def _cut(self, extent):
