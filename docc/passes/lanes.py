@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 
 from docc.analysis.settling import settling_flag
 from docc.errors import Position
+from docc.passes.expand.to_maps import nest
 from docc.passes.simplify.share import always_evaluated
 from docc.sdfg import nodes as n
 from docc.sdfg import ops
@@ -66,16 +67,26 @@ class Lanes:
 
     def code(self, first: Expr, width: Expr) -> Iterator[n.Node]:
         size = const(self.size)
-        has_spare_lanes = width is not size and any(
-            map(self.may_run_spare_lanes, _all_runs(self.body))
-        )
+        runs = () if width is size else filter(self.may_run_spare_lanes, _all_runs(self.body))
+        in_spare_lanes = body_effects(node for run in runs for node in run).mentions
         allocations = [node for node in self.body if isinstance(node, n.Allocate)]
-        for array in self.arrays.values():
-            yield n.Allocate(array, (size,), has_spare_lanes, position=self.at)
+        for variable, array in self.arrays.items():
+            yield n.Allocate(array, (size,), variable in in_spare_lanes, position=self.at)
         for node in allocations:
-            wider = updated(node, array=self.scratch[node.array], shape=(*node.shape, size))
-            yield updated(wider, zeroed=node.zeroed or has_spare_lanes)
+            yield updated(node, array=self.scratch[node.array], shape=(*node.shape, size))
+            if node.array in in_spare_lanes and not node.zeroed:
+                yield self.spare_lanes_cleared(node, width)
         yield from self.sunk(tuple(x for x in self.body if x not in allocations), first, width)
+
+    def spare_lanes_cleared(self, scratch: n.Allocate, width: Expr) -> n.Node:
+        """Full tiles skip this, as the body may use very little of a large array."""
+        array, lane, at = self.scratch[scratch.array], self.lane(), self.at
+        axes = [n.Axis(self.names.index(), extent) for extent in scratch.shape]
+        element = Load(array, [*(axis.index for axis in axes), lane])
+        clear = n.Assign(element, ops.number(0, array.type), position=at)
+        spare = n.Loop(lane, width, const(self.size), (clear,), position=at)
+        everywhere = nest(axes, (spare,), scratch, in_order=True)
+        return n.Branch(ops.less(width, self.size), everywhere, position=at)
 
     def lane(self) -> Var:
         return self.names.variable("lane", INT, (0, self.size - 1))

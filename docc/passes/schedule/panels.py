@@ -196,17 +196,19 @@ class _Blocking:
     def is_ready(self, found: ProductSum, rest: n.Loop) -> bool:
         """Whether the terms before the block exist in every row, and are final."""
         over, columns = found.over, found.columns
-        scales = (scale for *_, scale in found.operands)
-        if not isinstance(over.start, Const) or not all(
-            self.changed.isdisjoint(names_in(part)) for part in (*found.ends, *scales)
-        ):
+        loads = [load for left, right, _ in found.operands for load in (left, right)]
+        # The products are made ahead of the block, where only elements may differ from later on.
+        fixed = [over.stop, *found.ends, *(scale for *_, scale in found.operands)]
+        fixed += (subscript for load in loads for subscript in load.args)
+        if any(not self.changed.isdisjoint(names_in(part)) for part in fixed):
+            return False
+        if not effects(self.rows).rebinds.isdisjoint(load.array for load in loads):
             return False
         inside = self.facts.in_loop(rest)
         inside = inside if columns in over.body else inside.in_loop(columns)
         ends = ops.less_equal(over.start, self.first), ops.less_equal(self.first, over.stop)
-        if not self.changed.isdisjoint(names_in(over.stop)) or not inside.proves(ops.all_of(ends)):
+        if not isinstance(over.start, Const) or not inside.proves(ops.all_of(ends)):
             return False
-        loads = [load for *pair, _ in found.operands for load in pair if isinstance(load, Load)]
         uses = tuple(n.Assign(Var("unused", load.type), load) for load in loads)
         terms = n.Loop(over.index, over.start, self.first, uses)
         covered = n.Loop(columns.index, *found.covered(self.first, const(_ROWS)), (terms,))

@@ -114,6 +114,41 @@ def test_a_row_that_changes_is_not_copied():
     assert not any(array.name.startswith("row") for array in result.heap_arrays())
 
 
+@pytest.mark.parametrize(
+    ("length", "element"),
+    [("c", "points[i, k]"), ("centres.shape[1]", "(points[i, k] if k < points.shape[1] else 0.0)")],
+)
+def test_a_row_that_is_read_in_part_is_not_copied(length, element):
+    f = define(f"""
+def f(points, centres, out):
+    for i in range(len(points)):
+        for c in range(len(centres)):
+            total = 0.0
+            for k in range({length}):
+                total += abs({element} - centres[c, k])
+            out[i, c] = total
+""")
+    result = Optimised(f, rng.random((40, 7)), rng.random((7, 9)), np.zeros((40, 7)))
+    assert not any(array.name.startswith("row") for array in result.heap_arrays())
+
+
+def test_scratch_that_is_larger_than_its_use_is_not_cleared_for_each_tile():
+    def f(a):
+        scratch = np.empty(len(a) + a.shape[1])
+        for i in range(len(a)):
+            scratch[0] = a[i, 0]
+            for j in range(1, a.shape[1]):
+                scratch[j] = a[i, j] + scratch[j - 1] / 2
+            value = 1.0
+            for j in range(a.shape[1]):
+                value = value * scratch[j] + 1
+            a[i, 0] = value
+
+    result = Optimised(f, rng.random((43, 6)))
+    assert result.fired("privatise_scratch") and result.fired("sink_maps")
+    assert not any(node.zeroed for node in result.nodes(n.Allocate) if not node.on_stack)
+
+
 def test_a_map_with_reductions_is_sunk_and_sums_alike_on_any_threads():
     def f(starts, steps):
         total, escaped = 0.0, 0

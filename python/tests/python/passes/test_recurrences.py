@@ -92,6 +92,34 @@ def test_rows_that_are_tied_together_are_not_solved_in_panels(f):
     assert not Optimised(f, dominant(40)).fired("solve_in_panels")
 
 
+def alternates_between_planes(a, b, out):
+    odd = False
+    for i in range(len(a)):
+        for j in range(i):
+            a[i, j] = (a[i, j] - a[i, :j] @ a[j, :j]) / a[j, j]
+        odd = not odd
+        for j in range(len(a)):
+            for k in range(i):
+                out[i, j] += a[i, k] * b[int(odd), k, j]
+
+
+def multiplies_by_a_new_matrix(a, b, out):
+    for i in range(len(a)):
+        for j in range(i):
+            a[i, j] = (a[i, j] - a[i, :j] @ a[j, :j]) / a[j, j]
+        own = np.zeros((len(a), len(a)))
+        for j in range(len(a)):
+            for k in range(i):
+                out[i, j] += a[i, k] * own[k, j]
+        own[-1, -1] = 1
+
+
+@pytest.mark.parametrize("f", [alternates_between_planes, multiplies_by_a_new_matrix])
+def test_a_matrix_that_each_row_chooses_is_not_multiplied_for_the_panel(f):
+    result = Optimised(f, dominant(40), rng.random((2, 40, 40)), np.zeros((40, 40)))
+    assert result.fired("solve_in_panels") and len(result.nodes(n.MatMul)) == 1
+
+
 def forwards(matrix, x):
     for i in range(len(x)):
         x[i] = (x[i] - matrix[i, :i] @ x[:i]) / matrix[i, i]
