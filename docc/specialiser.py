@@ -6,12 +6,13 @@ from typing import Any, TypeVar
 
 from docc import options
 from docc.cache_entry import CacheEntry
-from docc.errors import NeedsSpecialisation
+from docc.errors import CompileError, NeedsSpecialisation
 from docc.markers import constant_parameters, signature_of
 from docc.runtime import cache, source
 from docc.runtime.compile_lock import compiling
 from docc.runtime.overload import Library
 from docc.runtime.signature import AT_RUN_TIME, BY_VALUE, Signature
+from docc.runtime.specs import ArraySpec
 from docc.runtime.survey import describe
 
 T = TypeVar("T")
@@ -27,7 +28,7 @@ class Specialiser:
         self._function, self._given = function, given
         self._parameters = signature_of(function).parameters
         self._annotated = dict.fromkeys(constant_parameters(self._parameters), BY_VALUE)
-        #: The modes of the global numbers that have changed, and are now passed at run time.
+        #: The modes of the global numbers and shapes that have changed, and are now passed.
         self._changing: dict[str, str] = {}
         self._last_numbers: dict[str, list[str]] = {}
 
@@ -74,7 +75,16 @@ class Specialiser:
                 return action(entry)
             except NeedsSpecialisation as need:
                 modes.update(need.modes)
+            except CompileError as error:  # The function may need the shape of a small global.
+                tables = self._changing_tables(entry.signature) - modes.keys()
+                if type(error) is not CompileError or not tables:
+                    raise
+                modes.update(dict.fromkeys(tables, BY_VALUE))
             entry = self._entry(values, modes)
+
+    def _changing_tables(self, signature: Signature) -> set[str]:
+        arrays = (spec for spec in signature.specs() if isinstance(spec, ArraySpec))
+        return {spec.label for spec in arrays if spec.shape is None} & self._changing.keys()
 
     def _general_entry(self, values: Sequence[Any]) -> CacheEntry:
         entry = self._entry(values, {})

@@ -10,7 +10,7 @@ from docc import literals
 from docc.runtime import source
 from docc.runtime.reflection import NUMBER, python_function
 from docc.runtime.spec_keys import spec_key
-from docc.runtime.specs import ConstantSpec, Spec, walk_specs
+from docc.runtime.specs import ArraySpec, ConstantSpec, Spec, walk_specs
 
 #: How a number is treated, where that is not the default for its place.
 BY_VALUE, BY_SIGN, AT_RUN_TIME = "value", "sign", "run time"
@@ -87,12 +87,14 @@ class Signature:
         return [numbers.setdefault(id(thing), len(numbers)) for thing in things]
 
     def captured_numbers(self, in_cells: bool = True) -> dict[str, list[str]]:
-        """The text of the numbers that are built in from outside the arguments, by label."""
+        """The text of the numbers and shapes built in from outside the arguments, by label."""
         numbers: dict[str, list[str]] = {}
         roots = [c.spec for c in self.captures if in_cells or not isinstance(c.holder, CellType)]
         for spec in (spec for root in roots for spec in walk_specs(root)):
             if isinstance(spec, ConstantSpec) and isinstance(spec.value, NUMBER):
                 numbers.setdefault(spec.label, []).append(repr(spec.value))
+            elif isinstance(spec, ArraySpec) and spec.shape:
+                numbers.setdefault(spec.label, []).append(repr(spec.shape))
         return numbers
 
     def known_objects(self) -> dict[str, Any]:

@@ -60,7 +60,8 @@ _MAX_MEMBERS = 256
 #: The bridge holds all the values of a call on the stack.
 _MAX_MEMBERS_IN_ALL = 2048
 _MAX_DEPTH = 8
-#: A small global array is a table, such as a stencil's weights. Its shape is built in.
+#: A small global array is a table, such as a stencil's weights. Its shape is built in, until
+#: that changes.
 _LARGEST_TABLE = 81
 _MAX_INT_BITS = 4096
 _TOO_LARGE = "has too many items or levels; use an array"
@@ -228,6 +229,7 @@ class _Survey:
         kind = type(value)
         if isinstance(value, np.ndarray):
             is_table = captured and value.size <= _LARGEST_TABLE
+            is_table &= self.modes.get(label) != AT_RUN_TIME
             return array_spec(label, value, self.static_shapes or is_table)
         if kind in PYTHON_SCALARS or (isinstance(value, np.generic) and value.dtype in DTYPES):
             return self.number(label, value, captured)

@@ -27,6 +27,23 @@ def test_changing_global_number_builds_only_once_more(own_cache):
         program(3.0)
 
 
+def test_small_global_array_that_grows_builds_only_once_more(own_cache):
+    function = define("def f(x): return TABLE.sum() * x + len(TABLE)", TABLE=np.ones(2))
+    program, table = docc.program(function), function.__globals__["TABLE"]
+    for size in range(2, 9):
+        table.resize(size, refcheck=False)
+        assert program(3.0) == function(3.0)
+    assert len(own_cache.entries()) == 2
+
+
+def test_shape_of_a_small_global_array_stays_built_in_where_it_is_needed(own_cache):
+    function = define("def f(): return tuple(TABLE)")
+    program = docc.program(function)
+    for size in (2, 3, 4):
+        function.__globals__["TABLE"] = np.arange(size)
+        assert program() == function()
+
+
 def test_array_in_a_closure_is_changed_and_replaced():
     weights = np.ones(3)
     program = docc.program(lambda x: weights * x)
