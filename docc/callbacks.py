@@ -3,7 +3,7 @@
 import math
 import sys
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NoReturn
@@ -90,6 +90,10 @@ def list_of_rows(items: list[Any], rows: list[tuple[int, int]]) -> list[Any]:
 def dict_of(keys: list[Any], values: list[Any], has_default: bool, factory: Any) -> dict[Any, Any]:
     pairs = zip(keys, values, strict=True)
     return defaultdict(factory, pairs) if has_default else dict(pairs)
+
+
+def counter_of(keys: list[Any], counts: list[Any]) -> Counter[Any]:
+    return Counter(dict(zip(keys, counts, strict=True)))
 
 
 def record(kind: type, fields: dict[str, Any]) -> Any:

@@ -356,10 +356,13 @@ class Builder:
             self._specialise_for(value)
         elif not isinstance(value, RUN_TIME_VALUES):
             return value
+        hint = "Use a constant, or pass it as an argument: docc then specialises on its value."
+        if isinstance(value, Var) and value in self.precondition.symbols:
+            hint = "It is an array's extent. Write out the items, or use static_shapes=True."
         raise CompileError(
             f"{what} must be known at compile time, "
             f"but it is {describe(value)} computed at run time",
-            "Use a constant, or pass it as an argument: docc then specialises on its value.",
+            hint,
         )
 
     def _specialise_for(self, value: Expr) -> None:

@@ -23,6 +23,7 @@ from docc.errors import CompileError, Position
 from docc.frontend import limits
 from docc.frontend.frames import UNBOUND, Closure, Frame, Variant
 from docc.frontend.outside import Appendable, Outside
+from docc.frontend.slots import alternatives
 from docc.library import (
     attributes,
     dicts,
@@ -77,6 +78,13 @@ _ADVICE = {
 _MAX_UNPACKED = 1024
 
 
+def _append_outside(owner: Value, name: str, b: Outside, item: Value, /) -> None:
+    if isinstance(owner, Variant):
+        b.for_each_kind([owner], lambda one: b.append_outside(one, name, item))
+    else:
+        b.append_outside(owner, name, item)
+
+
 def operator_for(node: ast.AST) -> Any:
     return numbers.OPERATORS[_UFUNC_NAMES[type(node)]]
 
@@ -115,6 +123,7 @@ class Expressions(Outside, ABC):
         raise CompileError(f"this `{kind.lower()}` {noun} is not supported", hint)
 
     def evaluate(self, node: ast.expr, may_be_opaque: bool = False) -> Value:
+        """With `may_be_opaque`, the result is only handed on, and may be an `Appendable`."""
         with self.at(node):
             value = getattr(self, f"evaluate_{type(node).__name__}", self.refuse)(node)
             if isinstance(value, Refused) and not (may_be_opaque and isinstance(value, Appendable)):
@@ -164,13 +173,13 @@ class Expressions(Outside, ABC):
             raise CompileError(f"{count} items are too many to take one by one", "Use an array.")
         return [items.item(const(position)) for position in range(count)]
 
-    def evaluate_all(self, nodes: Sequence[ast.expr]) -> list[Value]:
+    def evaluate_all(self, nodes: Sequence[ast.expr], may_be_opaque: bool = False) -> list[Value]:
         values: list[Value] = []
         for node in nodes:
             if isinstance(node, ast.Starred):
                 values += self.sequence(self.evaluate(node.value))
             else:
-                values.append(self.evaluate(node))
+                values.append(self.evaluate(node, may_be_opaque))
         return values
 
     def evaluate_Constant(self, node: ast.Constant) -> Value:
@@ -275,10 +284,8 @@ class Expressions(Outside, ABC):
     def evaluate_Attribute(self, node: ast.Attribute) -> Value:
         appends = node.attr in ("append", "extend")
         owner = self.evaluate(node.value, may_be_opaque=appends)
-        if appends and self.is_appendable(owner):
-            return table.Entry(
-                "primitive", lambda b, item, /: self.append_outside(owner, node.attr, item), ()
-            )
+        if appends and all(map(self.is_appendable, alternatives(owner))):
+            return table.Entry("primitive", partial(_append_outside, owner, node.attr), ())
         if appends and isinstance(owner, ListValue):  # Its items may stay of several kinds.
             return self.attribute(owner, node.attr)
         return self.for_each_kind([owner], lambda value: self.attribute(value, node.attr))
@@ -351,6 +358,13 @@ class Expressions(Outside, ABC):
         if isinstance(member, property):
             return self.call(member.fget, owner)
         declared = inspect.getattr_static(kind, name)
+        if (id(declared), "func") in self.captures:  # a cached property
+            if kind.__setattr__ is not object.__setattr__:  # type: ignore[comparison-overlap]
+                raise CompileError(f"{kind.__name__} is frozen, so {name!r} cannot be cached here")
+            self.assign_attribute(
+                owner, name, self.call(self.captures[id(declared), "func"], owner)
+            )
+            return owner.attributes[name]
         if hasattr(declared, "__get__") and not isinstance(declared, staticmethod | classmethod):
             return Method(member, owner)
         return member
@@ -404,7 +418,10 @@ class Expressions(Outside, ABC):
                 return result
             return self.branch(self.truth(result), lambda: chain(right, place + 1), lambda: result)
 
-        return chain(self.evaluate(node.left), 0)
+        is_none = [type(op) for op in node.ops] in ([ast.Is], [ast.IsNot]) and (
+            getattr(node.comparators[0], "value", ...) is None
+        )
+        return chain(self.evaluate(node.left, may_be_opaque=is_none), 0)
 
     def _compare(self, relation: ast.cmpop, left: Value, right: Value) -> Value:
         if isinstance(relation, ast.Is | ast.IsNot):

@@ -20,6 +20,7 @@ from docc.frontend.generators import yields
 from docc.frontend.limits import MAX_INLINING_DEPTH
 from docc.frontend.liveness import Liveness, assigned_names
 from docc.frontend.nan_checks import NanChecks
+from docc.frontend.outside import Appendable
 from docc.library import growing, iterables, lists, objects, operators, records, rows, table
 from docc.library.conversions import literal
 from docc.library.ragged import JOINERS
@@ -40,7 +41,7 @@ from docc.library.values import (
 from docc.runtime.reflection import is_library, python_function
 from docc.sdfg import ops
 from docc.sdfg.effects import body_effects
-from docc.sdfg.expr import Expr
+from docc.sdfg.expr import FALSE, Expr
 from docc.sdfg.types import FLOAT64, Array
 
 _INSTEAD = {
@@ -49,7 +50,6 @@ _INSTEAD = {
     "iter": "Loop over the iterable itself, or index it.",
     "poly1d": "Use np.polyval on the coefficients.",
     "nditer": "Loop over np.ndindex(a.shape), or over a.flat.",
-    "collections.Counter": "Use collections.defaultdict(int), or np.bincount.",
 }
 
 
@@ -87,6 +87,11 @@ def _takes_arrays(key: Any) -> bool:
         return key.owner is None or key.owner.__module__.startswith(("numpy", "docc"))
     module = getattr(key, "__module__", None) or type(getattr(key, "__self__", key)).__module__
     return module.startswith(("numpy", "scipy"))
+
+
+def _holds_sequences(value: Value) -> bool:
+    has_arrays = isinstance(value, GrowingList) and value.elements
+    return rows.holds_rows(value) or bool(has_arrays and value.item_type.form is not np.ndarray)
 
 
 def _unsupported(function: Value) -> CompileError:
@@ -139,10 +144,12 @@ class Interpreter(NanChecks):
         name = key.name if isinstance(key, table.Member) else describe(key)
 
         def apply(*values: Value) -> Value:
+            if key is operator.is_ and isinstance(values[0], Appendable) and values[-1] is None:
+                return FALSE
             for value in values:
                 if isinstance(value, Refused):
                     raise CompileError(value.reason)
-            if args and rows.holds_rows(values[0]) and any(old is key for old, _ in JOINERS):
+            if args and _holds_sequences(values[0]) and any(old is key for old, _ in JOINERS):
                 values = (self.call(growing.arrays_of_rows, values[0]), *values[1:])
             if args and isinstance(values[0], GrowingList) and values[0].elements:
                 if joiner := next((new for old, new in JOINERS if old is key), None):
@@ -178,7 +185,7 @@ class Interpreter(NanChecks):
         first = node.args[0] if node.args else None
         on_rows = next((new for old, new in lists.STACKING if old is function), None)
         if not (on_rows and isinstance(first, ast.ListComp)):
-            return function, self.evaluate_all(node.args)
+            return function, self.evaluate_all(node.args, may_be_opaque=True)
         if ("rows", self.site) in self.decisions:
             stack = self._stacked(first, may_be_empty=on_rows is function)
             return on_rows, [stack, *self.evaluate_all(node.args[1:])]

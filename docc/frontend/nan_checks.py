@@ -92,8 +92,8 @@ class NanChecks(Debugging):
         if isinstance(value, Expr | NdArray):
             yield value
         elif isinstance(value, GrowingList) and not rows.holds_rows(value):
-            held = value.elements or value
-            yield from growing.contents(self, held, growing.length(self, held))
+            for held in growing.layers(value):
+                yield from growing.contents(self, held, growing.length(self, held))
         elif (items := items_of(value)) is not None:
             for item in items:
                 yield from self._numbers_in(item)

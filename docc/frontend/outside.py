@@ -56,12 +56,20 @@ class Outside(Flow):
         self._unsettled: dict[tuple[int, Any], None] = {}
 
     def assign_outside(self, container: Value, key: Any, value: Value) -> bool:
-        given = self.given.get(id(container))
-        if given and given.handle is None:
-            raise NeedsSpecialisation({class_label(python_type(container)): BY_ADDRESS})
-        if given:
+        self._require_addresses(container)
+        if given := self.given.get(id(container)):
             self.for_each_kind([value], lambda one: self._store(given, key, one))
         return given is not None
+
+    def _require_addresses(self, container: Value) -> None:
+        """A list of no known origin may be the copy that a join has made of the caller's."""
+        kind = python_type(container)
+        if id(container) in self.given or (
+            isinstance(container, ListValue) and not container.origins
+        ):
+            alike = (one for one in self.given.values() if python_type(one.container) is kind)
+            if any(one.handle is None for one in alike):
+                raise NeedsSpecialisation({class_label(kind): BY_ADDRESS})
 
     def _store(self, given: Given, key: Any, value: Value) -> None:
         value, place = self.by_address(value), (id(given.container), key)
@@ -95,6 +103,8 @@ class Outside(Flow):
         return substituted(value, address)
 
     def is_appendable(self, value: Value) -> bool:
+        if isinstance(value, ListValue):
+            self._require_addresses(value)
         is_given = isinstance(value, ListValue) and id(value) in self.given
         return is_given or isinstance(value, Appendable)
 

@@ -50,7 +50,9 @@ def _parse_once(signature: Signature, b: Recursion) -> StructuredSDFG:
     inputs = Inputs(b)
     arguments = {spec.label: inputs.value(spec) for spec in signature.arguments}
     for value in arguments.values():
-        appends = isinstance(value, Appendable) and "append" in function.__code__.co_names
+        appends = isinstance(value, Appendable) and any(
+            "append" in definition.code.co_names for definition in signature.definitions
+        )
         if isinstance(value, Refused) and not (appends or getattr(value, "handle", None)):
             raise CompileError(f"argument {value.reason}", position=b.position)
     b.notes += [Typed(b.position, name, type_text(value)) for name, value in arguments.items()]

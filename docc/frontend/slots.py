@@ -67,7 +67,7 @@ class Fixed(Slot):
         self.b, self.value = b, value
 
     def accepts(self, value: Value) -> bool:
-        return isinstance(self.value, Refused) or _same(self.b, self.value, value)
+        return type(self.value) is Refused or _same(self.b, self.value, value)
 
 
 class ScalarSlot(Slot):
@@ -364,7 +364,7 @@ class SlotMaker:
             self.b.let_grow(lists)
         if len(groups) > 1:
             slots = [self.slot(group) for group in groups.values()]
-            refused = next((slot for slot in slots if isinstance(slot.value, Refused)), None)
+            refused = next((slot for slot in slots if type(slot.value) is Refused), None)
             if len(groups) > _MAX_ALTERNATIVES:
                 refused = Fixed(self.b, Refused(f"{self.hint!r} takes too many different types"))
             tag = self.b.names.variable(f"{self.hint}_kind", INT, (0, len(groups) - 1))

@@ -80,7 +80,8 @@ class Statements(Expressions):
         self.frame.variables[node.name] = function
 
     def execute_Assign(self, node: ast.Assign) -> None:
-        value = self.evaluate(node.value)
+        names_it = all(isinstance(target, ast.Name) for target in node.targets)
+        value = self.evaluate(node.value, may_be_opaque=names_it)
         for target in node.targets:
             self.assign(target, value)
 

@@ -34,7 +34,7 @@ def assign(b: Context, owner: Value, name: str, value: Value, arguments: Sequenc
     elif not (isinstance(owner, Instance) and objects.set_field(b, owner, name, value)):
         raise CompileError(
             f"assigning to the attribute {name!r} is not supported here: the object comes from "
-            "an earlier iteration or a recursive call, or its class has a setter",
+            "an earlier iteration or a recursive call, or its class has a __setattr__",
             "Make the object in the function, before the loop; or write into an array that it "
             "holds, as in `self.x[...] = value`.",
         )

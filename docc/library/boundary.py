@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from docc import callbacks, literals
 from docc.errors import CompileError
 from docc.library import arrays, growing, objects, rows
@@ -46,12 +48,19 @@ def to_item(b: Context, value: Value) -> Item:
         count, type_ = growing.length(b, value), value.item_type
         if not type_.columns:
             return Pack("list", ())
-        strong = "".join("0" if column.weak else "1" for column in type_.columns)
         columns = growing.contents(b, value, count)
-        if value.elements:
-            [flat] = growing.contents(b, value.elements, growing.length(b, value.elements))
-            return _made_by(b, callbacks.list_of_arrays, flat, *columns)
-        return _made_by(b, callbacks.list_of, strong, _spelt_out(type_.form), *columns)
+        buffers = {p.first_column: e for p, e in zip(type_.arrays, value.elements, strict=True)}
+        strong, leaves = "", list[Item]()
+        for at in growing.leaf_columns(type_):
+            strong += "1" if at.start in buffers or not type_.columns[at.start].weak else "0"
+            if elements := buffers.get(at.start):
+                [flat] = growing.contents(b, elements, growing.length(b, elements))
+                described = flat, *columns[at.start : at.stop]
+                leaves.append(_made_by(b, callbacks.list_of_arrays, *described))
+            else:
+                leaves.append(to_item(b, columns[at.start]))
+        form = None if type_.form is np.ndarray else _spelt_out(type_.form)
+        return Pack("call", (*_made_by(b, callbacks.list_of, strong, form).items, *leaves))
     if isinstance(value, Text):
         return _made_by(b, value.function, *value.args)
     if isinstance(value, Instance) and lookup(method("__iter__", value.python_type)):

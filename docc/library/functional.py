@@ -120,6 +120,32 @@ def count(b: Context, start: Value = ZERO, step: Value = ONE) -> Items:
     return Items(const(_FOR_EVER), item, loop_depth=b.loop_depth)
 
 
+def _sliced(iterable: Value, start: Value, stop: Value, step: Value) -> Value:
+    at = 0
+    if stop is None or max(start, stop) > 0:
+        for item in iterable:
+            if at >= start and (stop is None or at < stop) and (at - start) % step == 0:
+                yield item
+            at += 1
+            if stop is not None and at >= max(start, stop):
+                return
+
+
+@composite(
+    itertools.islice,
+    samples=[
+        "list(itertools.islice(itertools.count(), n))",
+        "list(itertools.islice(x, 1, None, 2))",
+    ],
+)
+def islice(iterable: Value, /, *bounds: Value) -> Value:
+    key = slice(*bounds)
+    start, step = 0 if key.start is None else key.start, 1 if key.step is None else key.step
+    if start < 0 or step < 1 or (key.stop is not None and key.stop < 0):
+        raise ValueError("the bounds for islice() must not be negative, and its step not zero")
+    return _sliced(iterable, start, key.stop, step)
+
+
 def _chained(iterables: Value) -> Value:
     return (item for iterable in iterables for item in iterable)
 

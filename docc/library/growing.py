@@ -1,6 +1,6 @@
 """Lists whose length changes at run time: a buffer for each column, and a length.
 
-An item is a number, a record of numbers, a row (see `rows`) or an array. Arrays are copied in and
+An item is a number, an array, a record of those, or a row (see `rows`). Arrays are copied in and
 out, and `docc.frontend.listed_arrays` refuses the programs that could tell. The variables of such a
 list are assigned again and again, so every operation first copies what it needs from them.
 """
@@ -16,6 +16,7 @@ from docc.library.context import Context
 from docc.library.conversions import convert, promote
 from docc.library.rows import Arena, Row, Rows
 from docc.library.values import (
+    ArrayPart,
     Container,
     DictValue,
     Form,
@@ -35,7 +36,7 @@ from docc.sdfg import ops
 from docc.sdfg.expr import ONE, ZERO, Expr, Load, Var, const, product
 from docc.sdfg.names import TEMPORARY, Namer
 from docc.sdfg.nodes import Assign, Bind, Binding
-from docc.sdfg.types import FLOAT64, HANDLE, INT, MAX_EXTENT, Array
+from docc.sdfg.types import FLOAT64, HANDLE, INT, MAX_EXTENT, Array, ScalarType
 
 _FIRST_CAPACITY = 8
 
@@ -46,9 +47,8 @@ class UnsuitableItemError(CompileError):
     def __init__(self, what: str) -> None:
         super().__init__(
             f"a list whose length depends on run-time values cannot hold {what}",
-            "It can hold numbers; tuples, dicts or objects of numbers that have one layout and "
-            "stay unchanged; lists of these; or arrays of one dtype and rank. "
-            "Use an array, or several lists.",
+            "It can hold numbers, arrays, lists of numbers, and tuples, dicts or objects of "
+            "numbers and arrays that stay unchanged. All items must have one layout.",
         )
 
 
@@ -84,6 +84,10 @@ def _is_made_of_numbers(item: Value) -> bool:
     return all(isinstance(leaf, Expr) and leaf.type is not HANDLE for leaf in _leaves(item))
 
 
+def _is_record(item: Value) -> bool:
+    return all(isinstance(leaf, NdArray) or _is_made_of_numbers(leaf) for leaf in _leaves(item))
+
+
 def can_hold(item: Value) -> bool:
     return _is_made_of_numbers(item) and not any(isinstance(p, Container) for p in _nested(item))
 
@@ -94,7 +98,7 @@ def _form_of(item: Value) -> Form | None:
     return None
 
 
-def _assembled(form: Form | None, leaves: Iterator[Expr]) -> Value:
+def _assembled(form: Form | None, leaves: Iterator[Value]) -> Value:
     if form is None:
         return next(leaves)
     kind, members = form.python_type, [_assembled(member, leaves) for member in form.members]
@@ -108,8 +112,7 @@ def _assembled(form: Form | None, leaves: Iterator[Expr]) -> Value:
 
 def can_copy(item: Value) -> bool:
     """Whether it is a mutable item that can be held for as long as nothing changes it."""
-    is_record = _is_made_of_numbers(item) and not can_hold(item)
-    return isinstance(item, NdArray) or is_record or _can_be_row(item)
+    return (_is_record(item) and not can_hold(item)) or _can_be_row(item)
 
 
 def _can_be_row(item: Value) -> bool:
@@ -124,44 +127,56 @@ def _is_list(form: Any) -> bool:
 
 
 def type_of(item: Value, on_entry: Callable[[Expr], Expr | None] = lambda _: None) -> ItemType:
-    if isinstance(item, NdArray):
-        extents = tuple(map(on_entry, item.shape))
-        return ItemType((INT,) * (1 + item.rank), np.ndarray, item.type, extents)
-    if not _is_made_of_numbers(item):
+    if not _is_record(item):
         if _can_be_row(item):
             return rows.holding(item.origins)
         raise UnsuitableItemError(describe(item))
-    return ItemType(tuple(leaf.type for leaf in _leaves(item)), _form_of(item))
+    columns: list[ScalarType] = []
+    parts = []
+    for leaf in _leaves(item):
+        if isinstance(leaf, NdArray):
+            parts.append(ArrayPart(len(columns), leaf.type, tuple(map(on_entry, leaf.shape))))
+        columns += [INT] * (1 + leaf.rank) if isinstance(leaf, NdArray) else [leaf.type]
+    form = np.ndarray if isinstance(item, NdArray) else _form_of(item)
+    return ItemType(tuple(columns), form, tuple(parts))
+
+
+def _layout(type: ItemType) -> list[object]:
+    return [(part.first_column, part.element, len(part.extents)) for part in type.arrays]
 
 
 def joined(one: ItemType, other: ItemType) -> ItemType:
     if not one.columns or not other.columns:
         return one if one.columns else other
-    if np.ndarray is one.form is other.form:
-        if (one.columns, one.element) != (other.columns, other.element):
-            raise UnsuitableItemError("arrays of different dtypes or ranks")
-        pairs = zip(one.extents, other.extents, strict=True)
-        return one._replace(
-            extents=tuple(ours if ours is theirs else None for ours, theirs in pairs)
-        )
     if _is_list(one.form) and _is_list(other.form) and one.form != other.form:
         forms = [form for form in (one.form, other.form) if isinstance(form, Rows)]
         return rows.holding(frozenset().union(*(form.origins for form in forms)))
+    if one.form == other.form and _layout(one) != _layout(other):
+        raise UnsuitableItemError("arrays of different dtypes or ranks")
     if (one.form, len(one.columns)) != (other.form, len(other.columns)):
         raise UnsuitableItemError("items of different lengths or kinds")
-    return one._replace(columns=tuple(map(promote, one.columns, other.columns)))
+    parts = (
+        ours._replace(
+            extents=tuple(
+                n if n is m else None for n, m in zip(ours.extents, theirs.extents, strict=True)
+            )
+        )
+        for ours, theirs in zip(one.arrays, other.arrays, strict=True)
+    )
+    return ItemType(tuple(map(promote, one.columns, other.columns)), one.form, tuple(parts))
 
 
 def _admit(b: Context, target: GrowingList, item: Value) -> None:
-    type, known = type_of(item, b.on_entry), target.item_type.extents
-    if len(known) == len(type.extents) > 0:  # One extent may have several spellings.
-        extents = [
-            old if old is not None and b.proves(ops.equal(old, actual)) else new
-            for old, new, actual in zip(known, type.extents, item.shape, strict=True)
-        ]
-        type = type._replace(extents=tuple(extents))
+    known = [n for part in target.item_type.arrays for n in part.extents]
+    in_turn = iter(known)
+
+    def on_entry(extent: Expr) -> Expr | None:  # One extent may have several spellings.
+        old = next(in_turn, None)
+        return old if old is not None and b.proves(ops.equal(old, extent)) else b.on_entry(extent)
+
+    type = type_of(item, on_entry)
     b.widen([target], type)
-    if isinstance(target, Row) and type.element:
+    if isinstance(target, Row) and type.arrays:
         raise UnsuitableItemError("lists of arrays")
     if rows.holds_rows(target):
         b.make_rows([item])
@@ -182,7 +197,7 @@ def _row_of(b: Context, holder: GrowingList, number: Expr) -> Row:
 
 
 def new_arena(b: Context, type: ItemType) -> Arena:
-    if type.element:
+    if type.arrays:
         raise UnsuitableItemError("lists of arrays")
     return Arena(new(b, type, None, ()), new(b, ItemType((INT,) * 3), None, ()))
 
@@ -227,21 +242,23 @@ def declare(names: Namer, hint: str, type: ItemType, origins: frozenset[object])
     columns = tuple(names.array(hint, column.strong, [0]) for column in type.columns)
     length, capacity = names.index(f"{hint}_length"), names.index(f"{hint}_capacity")
     made = GrowingList(type, columns, length, capacity, origins)
-    if type.element:
-        made.elements = declare(names, f"{hint}_elements", ItemType((type.element,)), origins)
+    made.elements = tuple(
+        declare(names, f"{hint}_elements", ItemType((part.element,)), origins)
+        for part in type.arrays
+    )
     return made
 
 
 def layers(target: GrowingList) -> list[GrowingList]:
-    return [target, target.elements] if target.elements else [target]
+    return [target, *target.elements]
 
 
 def new(b: Context, type: ItemType, origin: object, items: Sequence[Value]) -> GrowingList:
     made = declare(b.names, "list", type, frozenset([origin]))
     _move_to_new_buffers(b, made, const(max(len(items), _FIRST_CAPACITY)), ZERO)
-    if made.elements:
-        _move_to_new_buffers(b, made.elements, const(_FIRST_CAPACITY), ZERO)
-        set_length(b, made.elements, ZERO)
+    for elements in made.elements:
+        _move_to_new_buffers(b, elements, const(_FIRST_CAPACITY), ZERO)
+        set_length(b, elements, ZERO)
     for position, item in enumerate(items):
         _store(b, made, const(position), item)
     set_length(b, made, const(len(items)))
@@ -303,11 +320,19 @@ def _window(elements: GrowingList, start: Expr, shape: Shape) -> NdArray:
     return flat.view(shape=shape, origin=(start,), steps=steps)
 
 
-def _stored_array(b: Context, target: GrowingList, position: Expr) -> NdArray:
-    assert target.elements
-    places = zip(target.columns, (None, *target.item_type.extents), strict=True)
-    start, *shape = (_read_size(b, c, position) if n is None else n for c, n in places)
-    return _window(target.elements, start, tuple(shape))
+def _stored_arrays(b: Context, target: GrowingList, position: Expr) -> Iterator[NdArray]:
+    for part, elements in zip(target.item_type.arrays, target.elements, strict=True):
+        places = zip(target.columns[part.first_column :], (None, *part.extents), strict=False)
+        start, *shape = (_read_size(b, c, position) if n is None else n for c, n in places)
+        yield _window(elements, start, tuple(shape))
+
+
+def leaf_columns(type: ItemType) -> Iterator[range]:
+    """For each number or array in an item, its columns."""
+    widths = {part.first_column: 1 + len(part.extents) for part in type.arrays}
+    column = 0
+    while column < len(type.columns):
+        yield range(column, column := column + widths.get(column, 1))
 
 
 def _mark_as_listed(b: Context, array: NdArray) -> NdArray:
@@ -331,16 +356,17 @@ def _reserve(b: Context, elements: GrowingList, size: Expr) -> Expr:
 def load(b: Context, target: GrowingList, position: Expr) -> Value:
     if not target.columns:  # Nothing is ever put into it.
         b.fail(IndexError, "list index out of range")
-    if target.elements:
-        return _mark_as_listed(b, arrays.copy(b, _stored_array(b, target, position)))
     position += _start(b, target)
     if rows.holds_rows(target):
         return _row_of(b, target, _read_size(b, target.columns[0], position))
-    parts = [
-        b.define(ops.cast(Load(column, [position]), type))
-        for column, type in zip(target.columns, target.item_type.columns, strict=True)
+    type = target.item_type
+    stored = zip(type.arrays, _stored_arrays(b, target, position), strict=True)
+    copies = {part.first_column: _mark_as_listed(b, arrays.copy(b, old)) for part, old in stored}
+    leaves = [
+        copies.get(at) or b.define(ops.cast(Load(target.columns[at], [position]), type.columns[at]))
+        for at, *_ in leaf_columns(type)
     ]
-    item = _assembled(target.item_type.form, iter(parts))
+    item = leaves[0] if type.form is np.ndarray else _assembled(type.form, iter(leaves))
     if isinstance(item, ListValue):
         item.holder = target
     return item
@@ -349,31 +375,37 @@ def load(b: Context, target: GrowingList, position: Expr) -> Value:
 def store(b: Context, target: GrowingList, position: Expr, item: Value) -> None:
     """Replace an item. An array takes the room of the old one if it fits."""
     _admit(b, target, item)
-    start = None
-    if elements := target.elements:
-        old, size = _stored_array(b, target, position), product(item.shape)
+
+    def start(elements: GrowingList, old: NdArray, new: NdArray) -> Value:
+        size = product(new.shape)
         fits = ops.less_equal(size, product(old.shape))
-        start = b.branch(fits, lambda: old.origin[0], lambda: _reserve(b, elements, size))
-    _store(b, target, position, item, start)
+        return b.branch(fits, lambda: old.origin[0], lambda: _reserve(b, elements, size))
+
+    given = [leaf for leaf in _leaves(item) if isinstance(leaf, NdArray)]
+    starts = list(map(start, target.elements, _stored_arrays(b, target, position), given))
+    _store(b, target, position, item, starts)
 
 
 def _store(
-    b: Context, target: GrowingList, position: Expr, item: Value, start: Expr | None = None
+    b: Context, target: GrowingList, position: Expr, item: Value, starts: Sequence[Expr] = ()
 ) -> None:
     _admit(b, target, item)
-    if target.elements:
-        if start is None:
-            start = _reserve(b, target.elements, product(item.shape))
-        arrays.fill(b, _window(target.elements, start, item.shape), _mark_as_listed(b, item).at)
-        item = (start, *item.shape)
-    if isinstance(item, Row):
-        item = item.number
+    values: list[Expr] = []
+    buffers, rooms = iter(target.elements), iter(starts)
+    for leaf in _leaves(item):
+        if isinstance(leaf, NdArray):
+            elements = next(buffers)
+            start = next(rooms) if starts else _reserve(b, elements, product(leaf.shape))
+            arrays.fill(b, _window(elements, start, leaf.shape), _mark_as_listed(b, leaf).at)
+            values += [start, *leaf.shape]
+        else:
+            values.append(leaf.number if isinstance(leaf, Row) else leaf)
     position += _start(b, target)
     for part in _nested(item):
         if isinstance(part, Container):
             part.epoch = None  # The copy would not see a change.
-    for column, part in zip(target.columns, _leaves(item), strict=True):
-        b.emit(Assign(Load(column, [position]), convert(b, part, column.type)))
+    for column, value in zip(target.columns, values, strict=True):
+        b.emit(Assign(Load(column, [position]), convert(b, value, column.type)))
 
 
 def append(b: Context, target: GrowingList, item: Value) -> None:
@@ -411,13 +443,16 @@ def to_array(b: Context, source: GrowingList) -> NdArray:
     columns = contents(b, source, count)
     if not columns:
         return arrays.allocate(b, (ZERO,), FLOAT64)
-    if element := source.item_type.element:
-        known = tuple(ZERO if n is None else n for n in source.item_type.extents)
-        stacked: NdArray = b.call(_stack_arrays, source, element.dtype, known)
+    if source.item_type.form is np.ndarray:
+        [whole] = source.item_type.arrays
+        known = tuple(ZERO if n is None else n for n in whole.extents)
+        stacked: NdArray = b.call(_stack_arrays, source, whole.element.dtype, known)
         return stacked
     if not source.item_type.form:
         return arrays.copy(b, columns[0])
     form = source.item_type.form
+    if source.elements and issubclass(form.python_type, tuple | list):
+        return to_array(b, b.call(arrays_of_rows, source))
     if any(form.members) or not issubclass(form.python_type, tuple | list):
         raise CompileError(
             "a list of run-time length makes an array only of numbers, flat rows or arrays",

@@ -4,7 +4,7 @@ The lists `_keys` and `_values` are in the order of insertion. `_links` chains t
 bucket, and marks those that were removed. `_version` counts insertions and removals.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from docc.sdfg.types import INT
 _END, _REMOVED = -1, -2
 _MULTIPLIER = 0x5851F42D4C957F2D
 _FIRST_BUCKETS = 8
-_DICTS = HashedDict, defaultdict
+_DICTS = HashedDict, defaultdict, Counter
 
 
 class View:
@@ -213,6 +213,8 @@ def for_python(table: Value) -> Value:
     if isinstance(table, set):
         return set, list(entries(table))
     keys, values = list(entries(table)), list(entries(table, "values"))
+    if isinstance(table, Counter):
+        return callbacks.counter_of, keys, values
     return callbacks.dict_of, keys, values, isinstance(table, defaultdict), table._factory
 
 
@@ -255,7 +257,8 @@ def _existing(table: Value, key: Value) -> Value:
 
 @composite(method("remove", set), *_of(_DICTS, "__delitem__"), samples=["set(k).remove(n)"])
 def remove(table: Value, key: Value, /) -> None:
-    _unlink(table, _existing(table, key))
+    if not isinstance(table, Counter) or key in table:
+        _unlink(table, _existing(table, key))
 
 
 def _operand(other: Value) -> Value:
@@ -306,6 +309,8 @@ def defaultdict_function(b: Context, default_factory: Value, /) -> Value:
 
 @composite(*_of(_DICTS, "__getitem__"), samples=["dict(zip(k, x))[n]"])
 def read(table: Value, key: Value) -> Value:
+    if isinstance(table, Counter):
+        return get(table, key, 0)
     if table._factory is not None and key not in table:
         _insert(table, key, table._factory())
     return _item(table._values, _existing(table, key))

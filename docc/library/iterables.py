@@ -1,9 +1,13 @@
 """What a `for` loop can run over."""
 
 import enum
+import operator
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+
+import numpy as np
 
 from docc.errors import CompileError
 from docc.library import growing, indexing, objects
@@ -25,6 +29,8 @@ from docc.library.values import (
 from docc.markers import prange
 from docc.sdfg import ops
 from docc.sdfg.expr import ONE, ZERO, Expr, const
+
+_INDEXED = (np.ndarray, list, tuple, range)
 
 
 @dataclass(eq=False)
@@ -104,6 +110,10 @@ def items(b: Context, value: Value, consumes: bool = True) -> Items:
         return Items(growing.length(b, value), load, watched=((value, value.resize_count),))
     if isinstance(value, DictView):
         return Items(const(len(value.source)), partial(_entry, b, value, list(value.source)), True)
+    if python_type(value) is deque:
+        held = value.attributes["_items"]
+        item = partial(b.call, operator.getitem, value)
+        return Items(b.call(len, value), item, watched=((held, held.resize_count),))
     if objects.is_lazy(b, value):
         raise CompileError(
             f"{describe(value)} can only be looped over directly", "Turn it into a list first."
@@ -185,8 +195,29 @@ def enumerate_function(b: Context, iterable: Value, start: Value = ZERO) -> Valu
     )
 
 
-@primitive(zip, samples=["tuple(zip((s, n), (1, 2, 3)))"])
-def zip_function(b: Context, *iterables: Value, strict: Value = False) -> Items:
+def _has_item(sequences: Value, at: Value) -> Value:
+    return all([at < len(sequence) for sequence in sequences])  # noqa: C419
+
+
+def _zipped(before: Value, lazy: Value, after: Value) -> Value:
+    """The lazy one is asked for an item only if those before it have one."""
+    at = 0
+    if _has_item(before, at):
+        for item in lazy:
+            if not _has_item(after, at):
+                return
+            yield (*[one[at] for one in before], item, *[one[at] for one in after])
+            at += 1
+            if not _has_item(before, at):
+                return
+
+
+@primitive(zip, samples=["tuple(zip((s, n), (1, 2, 3)))", "list(zip(x, (v for v in k if v), j))"])
+def zip_function(b: Context, *iterables: Value, strict: Value = False) -> Value:
+    others = [i for i, v in enumerate(iterables) if python_type(v) not in _INDEXED]
+    if len(others) == 1 and isinstance(lazy := iterables[at := others[0]], Generator):
+        if not b.constant(strict, "strict"):
+            return b.call(_zipped, iterables[:at], lazy, iterables[at + 1 :])
     parts = [items(b, iterable) for iterable in iterables]
     shortest = parts[0].length if parts else ZERO
     for part in parts[1:]:

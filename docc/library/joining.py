@@ -237,6 +237,15 @@ primitive(method("__getitem__", type(np.c_)), samples=["np.c_[x, m.T, 0:5]"])(
 )
 
 
+def _pieces(array: Value, cuts: Value, before: Value) -> Value:
+    pieces, start = [], 0
+    for stop in cuts:
+        pieces.append(array[(*before, slice(start, int(stop)))])
+        start = int(stop)
+    pieces.append(array[(*before, slice(start, None))])
+    return pieces
+
+
 def _split(
     evenly: bool, b: Context, ary: Value, indices_or_sections: Value, axis: Value = ZERO
 ) -> ListValue:
@@ -245,6 +254,9 @@ def _split(
     if not -array.rank <= number < array.rank:
         b.fail(IndexError, f"axis {number} is out of bounds for array of dimension {array.rank}")
     place = number % array.rank
+    if isinstance(cuts, NdArray) and cuts.rank == 1 and not isinstance(cuts.shape[0], Const):
+        pieces: ListValue = b.call(_pieces, array, cuts, (slice(None),) * place)
+        return pieces
     if not isinstance(cuts, Expr):
         ends = [None, *b.sequence(cuts), None]
         keys = [(*[slice(None)] * place, slice(*pair)) for pair in itertools.pairwise(ends)]
@@ -270,9 +282,10 @@ def _split(
     return ListValue(list(parts), b.epoch)
 
 
-primitive(np.split, samples=["np.split(m, 2)", "np.split(t, [1, n, 9], axis=-1)"])(
-    partial(_split, True)
-)
+primitive(
+    np.split,
+    samples=["np.split(m, 2)", "np.split(x * 1, k[k > 0])", "np.split(t, [1, n, 9], axis=-1)"],
+)(partial(_split, True))
 primitive(np.array_split, samples=["np.array_split(x, n)", "np.array_split(m, 7, 1)"])(
     partial(_split, False)
 )

@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 from dataclasses import dataclass
-from types import MemberDescriptorType
+from types import MemberDescriptorType, SimpleNamespace
 from typing import Any
 
 from docc.errors import CompileError
@@ -72,8 +72,15 @@ def set_field(b: Context, owner: Instance, name: str, value: Value) -> bool:
     if getattr(getattr(kind, "__dataclass_params__", None), "frozen", False):
         b.fail(dataclasses.FrozenInstanceError, f"cannot assign to field '{name}'")
     declared = inspect.getattr_static(kind, name, None)
+    if kind.__setattr__ is object.__setattr__ and isinstance(declared, property):
+        if declared.fset is None:
+            b.fail(AttributeError, f"property '{name}' of '{kind.__name__}' object has no setter")
+        if setter := b.captures.get((id(declared), "fset")):
+            b.call(setter, owner, value)
+            return True
     is_slot = isinstance(declared, MemberDescriptorType)
-    if kind.__setattr__ is not object.__setattr__ or (hasattr(declared, "__set__") and not is_slot):
+    is_plain = kind.__setattr__ in (object.__setattr__, SimpleNamespace.__setattr__)
+    if not is_plain or (hasattr(declared, "__set__") and not is_slot):
         return False
     if name in owner.attributes and owner.attributes[name] is value:  # `o.a += 1` on an array
         return True

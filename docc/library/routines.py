@@ -16,7 +16,7 @@ from docc.library.conversions import as_ints
 from docc.library.creation import as_array
 from docc.library.host import ArrayResult, Result
 from docc.library.probing import Filler, Finding, Known, probe
-from docc.library.values import NdArray, Value, describe, items_of, lift, shape_of
+from docc.library.values import NdArray, Value, describe, items_of, lift, python_type, shape_of
 from docc.sdfg import ops
 from docc.sdfg.expr import Expr
 
@@ -62,8 +62,12 @@ class Routine:
     #: What to probe in its place, where running it would have an effect.
     double: Callable[..., Any] | None = None
     shortcut: shortcuts.Rule | None = None
+    #: A composite for a call whose last argument is a list, which it changes.
+    on_list: Callable[..., Any] | None = None
 
     def __call__(self, b: Context, /, *args: Value, **keywords: Value) -> Value:
+        if self.on_list and args and python_type(args[-1]) is list and not keywords:
+            return b.call(self.on_list, *args)
         names = self.parameters or positional_names(find_routine(self.name))
         names = [*names, *(f"#{place}" for place in range(len(names), len(args)))]
         positional = [(n, self._prepare(b, n, v)) for n, v in zip(names, args, strict=False)]

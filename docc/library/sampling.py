@@ -52,7 +52,7 @@ _MORE_SAMPLES = {
     "randint": ["np.random.randint(n)", "np.random.randint(n, size=4, dtype=np.uint8)"],
     "normal": ["rng.normal()", "np.random.normal(scale=s)"],
     "choice": ["rng.choice(m, 2, axis=1, shuffle=False)"],
-    "shuffle": ["rng.shuffle(t, axis=2)"],
+    "shuffle": ["rng.shuffle(t, axis=2)", "(rng.shuffle(items := list(k)), items)"],
     "permuted": ["rng.permuted(x, out=x)"],
 }
 _FILLERS: dict[str, dict[str, Any]] = {
@@ -89,6 +89,12 @@ _SHAPES: dict[str, ShapeRule] = {
 }
 
 
+def _shuffle_list(*args: Value) -> None:
+    items = args[-1]
+    order = args[0].permutation(len(items)) if args[1:] else np.random.permutation(len(items))
+    items[:] = [items[at] for at in order]
+
+
 def _on_private_state(name: str, /, *args: Any, **keywords: Any) -> Any:
     return getattr(np.random.RandomState(0), name)(*args, **keywords)
 
@@ -105,6 +111,7 @@ def _register(name: str, arguments: Sequence[str], shapes: ShapeRule | None) -> 
     add = partial(
         routine,
         shortcut=partial(shortcuts.draw, name),
+        on_list=_shuffle_list if name == "shuffle" else None,
         shapes=shapes,
         fillers=_FILLERS.get(name, {}),
         mutates=["x"] * (name == "shuffle"),

@@ -17,7 +17,7 @@ import numpy as np
 
 from docc.sdfg import ops
 from docc.sdfg.expr import ONE, TRUE, ZERO, Const, Expr, Load, Var, const
-from docc.sdfg.types import PYTHON_TYPES, Array, ScalarType
+from docc.sdfg.types import HANDLE, PYTHON_TYPES, Array, ScalarType
 
 Value = Any
 Shape = tuple[Expr, ...]
@@ -133,11 +133,20 @@ class ListValue:
 
 
 class Form(NamedTuple):
-    """A tuple, list, dict or object, whose members are numbers (None) or have forms too."""
+    """A tuple, list, dict or object, whose members are numbers or arrays (None), or have forms."""
 
     python_type: type
     keys: tuple[Any, ...]
     members: tuple[Form | None, ...]
+
+
+class ArrayPart(NamedTuple):
+    """An array that is an item, or in one. Its columns are where it starts, and its shape."""
+
+    first_column: int
+    element: ScalarType
+    #: The extents that are the same in all items, and known on entry; None for the others.
+    extents: tuple[Expr | None, ...]
 
 
 class ItemType(NamedTuple):
@@ -146,10 +155,7 @@ class ItemType(NamedTuple):
     columns: tuple[ScalarType, ...] = ()
     #: What an item is made from its columns: a `Form`, `Rows`, np.ndarray, or None for a number.
     form: Any = None
-    #: For arrays, their dtype. The columns are where the elements start, and the extents.
-    element: ScalarType | None = None
-    #: For arrays, the extents that all have and that are known on entry; None for the others.
-    extents: tuple[Expr | None, ...] = ()
+    arrays: tuple[ArrayPart, ...] = ()
 
 
 @dataclass(eq=False)
@@ -161,8 +167,8 @@ class GrowingList:
     length: Var
     capacity: Var
     origins: frozenset[object]
-    #: Where the items are arrays, the elements of them all.
-    elements: GrowingList | None = None
+    #: For each array part, its elements in all items.
+    elements: tuple[GrowingList, ...] = ()
     #: How many operations that change its length have been compiled.
     resizes: int = 0
 
@@ -308,6 +314,8 @@ def describe(value: Value) -> str:
     """A value in the words of an error message."""
     if isinstance(value, NdArray):
         return f"a {value.rank}-d {value.type} array"
+    if isinstance(value, Expr) and value.type is HANDLE:
+        return "a random generator"
     if isinstance(value, Const):
         return repr(value.scalar)
     if value is None or isinstance(value, str):

@@ -33,11 +33,12 @@ OPERATORS = [
 
 @functools.lru_cache(maxsize=1024)
 def names_used(code: Any) -> tuple[tuple[str, ...], frozenset[str]]:
-    """The globals and the attributes that some code reads."""
+    """The globals and the attributes that some code reads, and `name=` for those it assigns."""
     steps = [step for part in source.code_objects(code) for step in dis.get_instructions(part)]
     global_names = dict.fromkeys(step.argval for step in steps if step.opname == "LOAD_GLOBAL")
     reads = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR")
     attributes = {step.argval for step in steps if step.opname in reads}
+    attributes |= {f"{step.argval}=" for step in steps if step.opname == "STORE_ATTR"}
     if not global_names.keys().isdisjoint(("hasattr", "getattr", "setattr")):
         attributes |= {ASKS_BY_NAME, *_identifiers(steps)}
     if any(step.opname == "MATCH_CLASS" for step in steps):

@@ -183,7 +183,16 @@ class _Survey:
             return
         self.met_objects = True
         for name in self.attributes:
-            member = inspect.getattr_static(thing, name, _MISSING)
+            member = inspect.getattr_static(thing, name.removesuffix("="), _MISSING)
+            if name.endswith("="):
+                if isinstance(member, property) and member.fset:
+                    self.capture(
+                        thing, sys.intern(name[:-1]), f"{thing.__name__}.{name[:-1]}", member
+                    )
+                    self.capture(member, "fset", f"{thing.__name__}.{name}", member.fset)
+                continue
+            if type(member) is functools.cached_property:
+                self.capture(member, "func", f"{thing.__name__}.{name}", member.func)
             on_metaclass = member is inspect.getattr_static(type(thing), name, None)
             if member is not _MISSING and not on_metaclass and hasattr(thing, name):
                 self.capture(thing, name, f"{thing.__name__}.{name}", getattr(thing, name))
@@ -340,6 +349,8 @@ def _foreign_spec(label: str, value: Any, taken: bool, static_shape: bool) -> Sp
 
 def _is_constant(value: Any) -> bool:
     fixed = str | enum.Enum | np.dtype | type | ModuleType | FunctionType | np.ufunc | property
+    if type(value) is functools.cached_property:
+        return True
     if value is None or value is Ellipsis or isinstance(value, fixed):
         return True
     if type(value) in _FIXED_MEMBERS:

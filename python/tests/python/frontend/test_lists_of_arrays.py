@@ -1,5 +1,7 @@
 """Lists of run-time length whose items are arrays or lists."""
 
+from collections import deque
+
 import numpy as np
 import pytest
 
@@ -162,3 +164,28 @@ def test_nothing_is_assumed_for_the_vector_that_no_rows_make(capsys):
 
     docc.program(f).explain(np.ones((4, 3)), np.array([0, 1, 1, 0]))
     assert "checked version" not in capsys.readouterr().out
+
+
+def test_records_of_arrays_and_numbers():
+    def f(m, n):
+        steps, state = [], m[0]
+        for i in range(n):
+            state = np.tanh(state + m[i % len(m)])
+            steps.append({"time": i / 2, "state": state, "parts": (state[:i] > 0, i)})
+        steps[0] = steps[-1]
+        steps.pop()
+        return steps, sum(step["state"] for step in steps[::-1])
+
+    agrees(f, M, 5)
+
+
+@pytest.mark.slow
+def test_a_deque_of_pairs_is_walked_backwards():
+    def f(m, n):
+        history = deque(maxlen=3)
+        for i in range(n):
+            history.append((m[0] * i, m[1] - i))
+        pairs = zip(reversed(history), history, strict=True)
+        return [s @ y for (s, _), (_, y) in pairs], np.array(history), np.hstack(list(history))
+
+    agrees(f, M, 50)

@@ -2,7 +2,9 @@
 
 import copy
 import dataclasses
+import functools
 import sys
+import types
 
 import numpy as np
 import pytest
@@ -126,6 +128,21 @@ def test_a_long_list_can_be_appended_to():
     assert history == [0.5, 2, 3, None]
 
 
+def test_a_list_is_handed_to_a_helper_that_appends():
+    def note(value, log):
+        if log is not None:
+            log.append(value)
+
+    def f(state, x):
+        for value in x:
+            log = state.low
+            if value > 1:
+                log = state.high
+            note(value, log)
+
+    agrees(f, types.SimpleNamespace(low=[], high=[]), np.tile(X, 2))
+
+
 def test_attributes_by_name():
     def f(body):
         if not hasattr(body, "speed"):
@@ -196,3 +213,41 @@ def test_a_frozen_object_raises():
 
     _, wanted = agrees_on(f, lambda: [Frozen(1)])
     assert isinstance(wanted.error, dataclasses.FrozenInstanceError)
+
+
+class Grid:
+    def __init__(self):
+        self._values, self.area_count = np.ones(3), 0
+
+    @property
+    def values(self):
+        return self._values
+
+    @values.setter
+    def values(self, new):
+        self._values = np.maximum(new, 0)
+
+    @functools.cached_property
+    def area(self):
+        self.area_count += 1
+        return self._values.sum()
+
+
+def test_setters_and_cached_properties():
+    def f(grid, n):
+        area = grid.area
+        for _ in range(n):
+            grid.values = grid.values - 0.25 * grid.area
+        return area
+
+    program, ours, theirs = docc.program(f), Grid(), Grid()
+    for n in (1, 2):
+        wanted, found = Outcome.of(f, (theirs, n)), Outcome.of(program, (ours, n))
+        assert not list(outcome_differences(wanted, found))
+
+
+@pytest.mark.filterwarnings("ignore::docc.DoccPerformanceWarning")
+def test_a_device_target_refuses():
+    program = docc.program(target="cuda", platform="sim")(lambda table, x: table.update(y=2 * x))
+    with pytest.raises(docc.CompileError, match="device target"):
+        program.explain({}, X)

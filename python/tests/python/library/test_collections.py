@@ -107,7 +107,7 @@ def test_exceptions(exception, function):
         (lambda x: list({1, int(x[0])}), "order"),
         (lambda x: sorted({1, int(x[0])}, key=abs), "order"),
         (lambda x: {x[0]}, "tuples of ints"),
-        (lambda x: list(zip(deque(x), x, strict=True)), "list first"),
+        (lambda x: list(reversed({int(x[0]): 1})), "list first"),
     ],
 )
 def test_refusals(function, reason):
