@@ -66,6 +66,10 @@ def fuse_row(rows: n.Loop, recurrence: n.Loop, facts: Facts, context: Context) -
         moves = any(index not in (subscript - index).variables for subscript in place)
         if not moves or any(not changed.isdisjoint(names_in(subscript)) for subscript in place):
             return None
+        # An element may be left unset, but a scalar must have a value on every path.
+        first = next(node for node in body if array in effects(node).mentions)
+        if not isinstance(first, n.Assign) or array in effects(first).reads:
+            return None
         scalars[Load(array, place)] = context.names.variable(array.name, array.type)
     body = map_expressions(body, lambda e: map_loads(e, lambda load: scalars.get(load, load)))
     if body_effects(body).rebinds:

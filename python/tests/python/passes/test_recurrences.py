@@ -169,6 +169,20 @@ def test_a_map_that_reads_behind_the_recurrence_does_not_join_it():
     assert not Optimised(f, rng.random((11, 20))).fired("skew_recurrences")
 
 
+def test_a_row_that_is_set_in_part_does_not_join_the_recurrence():
+    def f(a):
+        for i in range(1, len(a)):
+            some = np.empty(a.shape[1])
+            for j in range(1, a.shape[1]):
+                if j % 3:
+                    some[j] = np.exp(a[i - 1, j])
+            for j in range(1, a.shape[1]):
+                if j % 3:
+                    a[i, j] = (some[j] + a[i, j - 1]) / 9
+
+    assert not Optimised(f, rng.random((11, 20))).fired("skew_recurrences")
+
+
 def test_masked_steps_end_when_no_element_is_active():
     def f(a, steps):
         x, taken = a.copy(), np.zeros(len(a), np.int64)
