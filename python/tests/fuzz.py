@@ -7,6 +7,7 @@ import os
 import random
 import sys
 import tempfile
+import warnings
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -128,6 +129,7 @@ def main():
         parser.error("--programs and --jobs must be positive")
     os.environ.setdefault("OMP_NUM_THREADS", "3")
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    warnings.simplefilter("ignore", docc.DoccPerformanceWarning)
     with tempfile.TemporaryDirectory() as os.environ["DOCC_TMP"]:
         counts = run(options)
     totals = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())

@@ -132,7 +132,7 @@ bool multiply_if_thin(Matrix<T> c, Matrix<T> a, Matrix<T> b, T scale, bool accum
   if (!thin::suits(c, b)) return false;
   constexpr int64_t line = 128 / sizeof(T);  // Threads share no line of c, nor a strip.
   const bool by_rows = thin::is_small(b);
-  in_tiles(by_rows ? c.rows : (c.columns + line - 1) / line, is_worth_threads(c, a, threaded), [&](int64_t begin, int64_t end) {
+  in_tiles(by_rows ? c.rows : (c.columns + line - 1) / line, is_worth_threads(c, a, threaded), [&](int64_t begin, int64_t end) __attribute__((noinline)) {
     if (begin == end) return;
     const int64_t left = begin * line, width = (end - begin) * line;
     if (by_rows) thin::multiply(c.row_tile(begin, end), a.row_tile(begin, end), b, scale, accumulate);
@@ -190,7 +190,7 @@ __attribute__((noinline)) void large_matmul(const docc_host* host, Matrix<T> c, 
   if (routine) host->claim_cores();
   const bool on_threads = is_worth_threads(c, a, threaded);
   const int64_t across = on_threads && !is_symmetric ? strips_of_columns(c) : 1;
-  in_tiles(across * c.rows, on_threads, [&](int64_t begin, int64_t end) {
+  in_tiles(across * c.rows, on_threads, [&](int64_t begin, int64_t end) __attribute__((noinline)) {
     for (int64_t strip = begin / c.rows; strip * c.rows < end; ++strip) {
       const int64_t left = c.columns * strip / across, right = c.columns * (strip + 1) / across;
       tile(maximum<int64_t>(begin - strip * c.rows, 0), minimum(end - strip * c.rows, c.rows), left, right - left);

@@ -12,9 +12,10 @@ int omp_get_max_threads() noexcept;
 long syscall(long, ...) noexcept;
 }
 
-// For a function that only starts maps. Before version 12, g++ would drop its other flags too.
+// For a long function that only starts maps. The two passes take superlinear time in it.
+// Before version 12, g++ would drop the function's other flags too.
 #if defined(__OPTIMIZE__) && !defined(__clang__) && __GNUC__ >= 12
-#define DOCC_LIGHTLY_OPTIMISED __attribute__((optimize("O1")))
+#define DOCC_LIGHTLY_OPTIMISED __attribute__((optimize("O1", "no-tree-dominator-opts", "no-tree-fre")))
 #else
 #define DOCC_LIGHTLY_OPTIMISED
 #endif

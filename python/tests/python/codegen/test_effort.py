@@ -1,5 +1,6 @@
 import numpy as np
 
+import docc
 from docc.codegen import effort
 from support.inspection import Optimised
 
@@ -26,3 +27,16 @@ def test_only_a_long_body_without_loops_of_its_own_is_optimised_lightly(monkeypa
     assert not is_light(with_a_recurrence)
     monkeypatch.undo()
     assert not is_light(maps_only)
+
+
+def wraps_and_rounds(x, k):
+    x *= 2
+    return k[0] + 1 > k[0], x[1] * x[1] - x[2]
+
+
+def test_a_lightly_optimised_body_keeps_its_arithmetic(monkeypatch, tmp_path):
+    monkeypatch.setattr(effort, "_MANY_MAPS", 1)
+    x, k = np.array([1, 0.05, (0.1 * 0.1) / 2]), np.array([2**63 - 1])
+    compiled = docc.program(math="strict")(wraps_and_rounds).compile(x, k, output_folder=tmp_path)
+    assert compiled(x, k) == (False, 0.0)
+    assert "DOCC_LIGHTLY_OPTIMISED" in (tmp_path / "wraps_and_rounds_sdfg.cpp").read_text()
