@@ -154,6 +154,8 @@ class SourceWords(Words):
     def call(self, node: n.Call) -> str:
         if node.is_procedure:
             return f"calls the recursive function {stem_of(node.function)}"
+        if node.keeps and "callbacks:store" in node.function:
+            return "assigns to an object of the caller's"
         name = host_plans.parse(node.function).dotted_name.removeprefix("builtins.")
         name = f"the method {name[1:]}" if name.startswith(".") else _CALLBACKS.get(name, name)
         return f"calls {name} in the interpreter"

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
-from docc import literals
+from docc import callbacks, literals
 from docc.errors import InternalError
 from docc.runtime import bridge, host, plans
 from docc.runtime.signature import Signature
@@ -69,7 +69,11 @@ class Overload:
         return self.signature.known_objects()
 
     def literal(self, text: str) -> Any:
+        if text.startswith('"') and "\\" not in text:  # the name of a member, or of an option
+            return text[1:-1]
         return literals.decode(text, self._known)
+
+    store = staticmethod(callbacks.store)
 
     def host_call(
         self, description: str, values: Sequence[Any], kept: list[Any]

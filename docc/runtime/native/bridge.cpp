@@ -52,7 +52,7 @@ static int call_python(const docc_host* host, const char* function, int argument
   const Host& self = *static_cast<const Host*>(host);
   bool failed;
   if (argument_count == Stores::arguments && Stores::is_routine(function)) {
-    if ((failed = !self.stores.defer(function, arguments))) with_gil([] { PyErr_NoMemory(); });
+    if ((failed = !self.stores.defer(arguments))) with_gil([] { PyErr_NoMemory(); });
     return failed;
   }
   with_gil([&] { failed = call_routine(self, function, argument_count, arguments, result_count, results); });
@@ -79,8 +79,7 @@ static PyObject* run(Plan* plan, const docc_value* arguments, int64_t largest) {
     void* thread = plan->bounded_work && largest < worth_releasing_the_gil ? nullptr : PyEval_SaveThread();
     const int status = entry(arguments, results, &error, &host);
     if (thread) PyEval_RestoreThread(thread);
-    const auto fails = [&](docc_value* store) { return call_routine(host, host.stores.routine, Stores::arguments, store, 0, nullptr); };
-    if (!host.stores.carry_out(fails)) {
+    if (!host.stores.carry_out(plan->overload)) {
       if (status == DOCC_OK) discard(results);
       return nullptr;
     }

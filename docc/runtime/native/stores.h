@@ -22,9 +22,15 @@ class Stores {
     for (int i = 0; i < arguments; ++i) discard(values);
   }
 
+  static bool fails(docc_value* values, PyObject* overload) {
+    PyObject* given = items_to_python(values, arguments, overload);
+    PyObject* result = given ? PyObject_CallMethod(overload, "store", "N", given) : nullptr;
+    Py_DecRef(result);
+    return !result;
+  }
+
  public:
   static constexpr int arguments = 4;
-  const char* routine = nullptr;
 
   static bool is_routine(const char* function) {
     constexpr char start[] = "[\"docc.callbacks:store\"";
@@ -32,7 +38,7 @@ class Stores {
   }
 
   // Takes over the references that the values hold. Returns false if there is no memory.
-  bool defer(const char* function, docc_value* values) {
+  bool defer(docc_value* values) {
     const size_t count = count_of(values, arguments);
     Store** place = &first;
     while (*place && (*place)->values->as.integer != values->as.integer) place = &(*place)->next;
@@ -52,20 +58,18 @@ class Stores {
         kept.shape[axis] = values[i].shape[axis], kept.strides[axis] = values[i].strides[axis];
       }
     }
-    routine = function;
     return true;
   }
 
-  // `fails` carries out one store. An exception that is under way survives, unless one of them raises.
-  template <class Action>
-  bool carry_out(Action fails) {
+  // An exception that is under way survives, unless one of the stores raises.
+  bool carry_out(PyObject* overload) {
     if (!first) return true;
     PyObject *type, *error, *traceback;
     PyErr_Fetch(&type, &error, &traceback);
     bool failed = false;
     while (Store* store = first) {
       if (failed) discard_all(store->values);
-      else failed = fails(store->values);
+      else failed = fails(store->values, overload);
       first = store->next;
       free(store);
     }

@@ -81,6 +81,7 @@ def test_a_shape_error_is_caught():
     agrees_at_sizes(f, [(np.ones(3), np.ones(3)), (np.ones(3), np.ones(2))])
 
 
+@pytest.mark.slow
 def test_a_dropped_print_still_raises():
     def f(x):
         try:

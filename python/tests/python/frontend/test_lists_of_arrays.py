@@ -142,6 +142,7 @@ def test_a_listed_list_is_changed(function):
     agrees(function, M, 4)
 
 
+@pytest.mark.slow
 def test_the_extents_that_all_items_have_stay_known():
     def f(points, count):
         centres, tails = [points[0]], []

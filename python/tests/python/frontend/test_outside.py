@@ -128,6 +128,7 @@ def test_a_long_list_can_be_appended_to():
     assert history == [0.5, 2, 3, None]
 
 
+@pytest.mark.slow
 def test_a_list_is_handed_to_a_helper_that_appends():
     def note(value, log):
         if log is not None:
@@ -159,6 +160,7 @@ def test_attributes_by_name():
     assert body.speed == 7
 
 
+@pytest.mark.slow
 def test_verify_leaves_the_arguments_alone():
     one = Filter()
     before = copy.deepcopy(one)
