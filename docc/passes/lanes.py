@@ -73,7 +73,9 @@ class Lanes:
         for variable, array in self.arrays.items():
             yield n.Allocate(array, (size,), variable in in_spare_lanes, position=self.at)
         for node in allocations:
-            yield updated(node, array=self.scratch[node.array], shape=(*node.shape, size))
+            # A few long rows must not take the memory of a wide tile.
+            shape = *node.shape, width if self.size > _MOST_IN_REGISTERS else size
+            yield updated(node, array=self.scratch[node.array], shape=shape)
             if node.array in in_spare_lanes and not node.zeroed:
                 yield self.spare_lanes_cleared(node, width)
         yield from self.sunk(tuple(x for x in self.body if x not in allocations), first, width)

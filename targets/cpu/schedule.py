@@ -10,6 +10,7 @@ from docc.passes.schedule.chains import tile_chains
 from docc.passes.schedule.complex_parts import split_complex
 from docc.passes.schedule.either_level import share_either_level
 from docc.passes.schedule.flatten import flatten_nests
+from docc.passes.schedule.follow_sweeps import follow_sweeps
 from docc.passes.schedule.jam import unroll_and_jam
 from docc.passes.schedule.lift_rows import lift_rows
 from docc.passes.schedule.look_ahead import look_ahead, look_ahead_on_threads
@@ -48,6 +49,8 @@ def _without_polls(optimises: bool, threads: bool) -> list[Stage]:
         schedule=[
             solve_in_panels,
             lift_rows,
+            FUSE,
+            follow_sweeps,
             FUSE,
             privatise_rows,
             square_thresholds,

@@ -112,6 +112,8 @@ def _tile_size(loop: n.Map) -> int | None:
     # With neighbouring iterations in the lanes, a sum needs no adding up across them.
     if not scratch and (after < now or ((is_recurrence or reduces) and not after)):
         return _SMALLEST_TILE if settles else _ADJACENT_TILE  # A tile runs until all of it settles.
+    if is_recurrence and not after:  # Its scratch should stay in the cache.
+        return _SMALLEST_TILE
     transposes = crosses and after and not reduces
     return _SCATTERED_TILE if is_recurrence or transposes else None
 

@@ -233,3 +233,23 @@ def test_an_array_that_is_read_first_is_not_streamed(monkeypatch):
 
     monkeypatch.setattr(hardware, "GAINS_BY_STREAMING", True)
     assert not Optimised(f, *rng.random((2, 99))).fired("stream_stores")
+
+
+def smoothed_columns(a, transposed):
+    down = np.empty_like(a)
+    down[0] = a[0]
+    for i in range(1, len(a)):
+        down[i] = a[i] + down[i - 1] / 2
+    return a - (down.T if transposed else down)
+
+
+def test_what_reads_a_sweep_is_fused_into_it():
+    def f(a):
+        return smoothed_columns(a, False)
+
+    result = Optimised(f, rng.random((9, 70)))
+    assert result.fired("follow_sweeps") and len(result.top_level(n.Map, "py5.post_sched")) == 1
+    agrees_at_sizes(f, [(rng.random(shape),) for shape in ((2, 0), (3000, 2), (300, 333))])
+    assert not Optimised(lambda a: smoothed_columns(a, True), rng.random((9, 9))).fired(
+        "follow_sweeps"
+    )
