@@ -164,7 +164,7 @@ def test_structure_must_be_known_at_compile_time():
         docc.program(lambda a: np.unique(a, return_counts=a[0, 0] > 0))(MATRIX)
 
 
-def test_a_list_is_not_shuffled():
+def test_a_list_is_shuffled():
     def f(rng):
         items = [1, 2, 3]
         rng.shuffle(items)
@@ -178,8 +178,7 @@ def test_a_list_is_not_shuffled():
         return items
 
     for function in (f, grown):
-        with pytest.raises(docc.CompileError, match="in place"):
-            docc.program(function)(np.random.default_rng(0))
+        agrees(function, np.random.default_rng(1))
 
 
 def test_compiling_draws_no_random_numbers():
