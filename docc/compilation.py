@@ -18,7 +18,7 @@ from docc.passes.stages import PARSED
 from docc.pipeline import Driver, Statistics
 from docc.runtime import bridge, cache, cache_misses
 from docc.runtime.overload import Library
-from docc.sdfg import StructuredSDFG
+from docc.sdfg import StructuredSDFG, memo
 from docc.sdfg.depth import rare_collections
 from docc.sdfg.faults import blaming
 
@@ -140,6 +140,7 @@ def build(entry: CacheEntry) -> Library:
         if recorder:
             recorder.finish(statistics.seconds)
         library = entry.publish(library._replace(dropped=notes.first_dropped, costly=costly), parts)
+    memo.forget()
     if reason:
         statistics.report(f"{sdfg.name} ({options.target}{', checked version' * entry.checked})")
         print(f"  compiled because {reason}", file=sys.stderr)

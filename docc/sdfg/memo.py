@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
 _MOST_RECENT = 1 << 14
+_caches: list[Any] = []
 
 if TYPE_CHECKING:
     lazy = functools.cached_property
@@ -23,7 +24,15 @@ else:
 
 def recent(function: F) -> F:
     """Keeps the latest results of a pure function of values that never change."""
-    return cast(F, functools.lru_cache(_MOST_RECENT, typed=True)(function))
+    cached = functools.lru_cache(_MOST_RECENT, typed=True)(function)
+    _caches.append(cached)
+    return cast(F, cached)
+
+
+def forget() -> None:
+    """Let go of all recent results, and so of the expressions that they hold."""
+    for cached in _caches:
+        cached.cache_clear()
 
 
 def per_node(function: F) -> F:

@@ -270,7 +270,7 @@ class Map(Loop):
     threads: Threads | None = None
     simd: bool = False
     #: When its last statement, which fills a stretch of memory, stores past the cache.
-    streams: Expr = FALSE
+    streams: Expr = field(default=FALSE, metadata={"written_if_set": True})
 
 
 @dataclass(frozen=True, eq=False)

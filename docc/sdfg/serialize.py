@@ -47,7 +47,10 @@ class _Writer:
     def fields(self, holder: Any) -> dict[str, Any]:
         written = {"kind": type(holder).__name__}
         for field in dataclasses.fields(holder):
-            written[field.name] = self.value(getattr(holder, field.name))
+            value = getattr(holder, field.name)
+            # The default of an added field would renumber the expressions of an older dump.
+            if not (field.metadata.get("written_if_set") and value is field.default):
+                written[field.name] = self.value(value)
         return written
 
     def value(self, value: Any) -> Any:

@@ -7,6 +7,7 @@ import pytest
 
 import docc
 from docc.frontend import limits
+from docc.sdfg import memo
 from support.agreement import define
 
 
@@ -62,6 +63,7 @@ def calls_to_parse(line, count):
     """The work in function calls, which no other load on the machine changes."""
     body = "".join(f"    {line.format(i=i)}\n" for i in range(count))
     program = docc.program(define(f"def f(n, m, a):\n{body}    return n"))
+    memo.forget()
     with cProfile.Profile() as profile:
         program.to_sdfg(1, 2, np.ones(5))
     return sum(entry.callcount for entry in profile.getstats())
