@@ -78,6 +78,9 @@ class _Interference:
                 while not (entering := self.before(node.body, head)) <= head:
                     head |= entering
                 self.at_head[node] = head
+                # Not even a copy of a bound may become an assignment to it.
+                for written in self.tracked & effects(node).writes:
+                    self.pairs.update(p for r in reads for p in ((written, r), (r, written)))
                 return head
         writes = self.tracked & own.writes
         # Only a plain assignment has read all its operands before it writes.
