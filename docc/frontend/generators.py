@@ -32,6 +32,8 @@ def yields(node: ast.AST) -> bool:
 class Generators(Loops):
     #: How many calls are being inlined.
     depth = 0
+    #: In a generator's own code, how many clauses are around its consumer.
+    _consumer_clauses: int | None = None
 
     def suspended(self, frame: Frame) -> Generator:
         if frame.liveness.borrowed or not isinstance(frame.definition, ast.FunctionDef):
@@ -42,6 +44,7 @@ class Generators(Loops):
         if not isinstance(definition := generator.node, ast.FunctionDef):
             return super().run_generator(generator, walk)
         consumer, frame, depth, clauses = self.frame, generator.frame, self.depth, self.clauses
+        outer = self._consumer_clauses
         assigned = [n for n in (*walk.assigned, *consumer.liveness.lent) if n in consumer.variables]
         aliases = {name: f"{name} " for name in assigned if name in walk.live}
         frame.liveness = Liveness(definition.body, tuple(aliases.values()))
@@ -50,11 +53,11 @@ class Generators(Loops):
             frame.variables.update({new: consumer.variables[old] for old, new in aliases.items()})
             consumer.variables.update(dict.fromkeys(assigned, UNBOUND))
             consumer.variables.update({old: Lent(frame, new) for old, new in aliases.items()})
-            self.frame, self.depth = frame, depth + 1
+            self.frame, self.depth, self._consumer_clauses = frame, depth + 1, len(clauses)
 
         def take_back() -> None:
             consumer.variables.update({old: frame.variables[new] for old, new in aliases.items()})
-            self.frame, self.depth = consumer, depth
+            self.frame, self.depth, self._consumer_clauses = consumer, depth, outer
 
         def deliver(item: Value) -> None:
             own, self.clauses = self.clauses, clauses
@@ -77,10 +80,28 @@ class Generators(Loops):
         finally:
             take_back()
 
+    def _raise(
+        self, exception: type[BaseException], args: list[Value], keywords: dict[str, Value]
+    ) -> None:
+        if issubclass(exception, StopIteration) and self._consumer_clauses is not None:
+            own = self.clauses[: len(self.clauses) - self._consumer_clauses]
+            if not any(issubclass(exception, clause.classes) for clause in own):
+                outer, self.clauses = self.clauses, self.clauses[len(own) :]
+                try:
+                    self.fail(RuntimeError, "generator raised StopIteration")
+                finally:
+                    self.clauses = outer
+        super()._raise(exception, args, keywords)
+
     def evaluate_Yield(self, node: ast.Yield) -> None:
         if self.frame.deliver is None:
             raise CompileError(
                 "a program cannot itself be a generator",
                 "Fill an array and return it. Helpers that it loops over can yield.",
+            )
+        own = (clause for clause in self.clauses if clause.frame is self.frame)
+        if any(issubclass(GeneratorExit, clause.classes) for clause in own):
+            raise CompileError(
+                "a clause around `yield` cannot catch GeneratorExit", "Write `except Exception`."
             )
         self.frame.deliver(node.value and self.evaluate(node.value))

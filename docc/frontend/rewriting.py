@@ -42,8 +42,9 @@ def _capture(name: str | None, value: ast.expr) -> list[ast.expr]:
     return [ast.Tuple([ast.NamedExpr(ast.Name(name, ast.Store()), value)], ast.Load())]
 
 
-def _tests(pattern: ast.pattern, subject: ast.expr) -> list[ast.expr]:
-    """What must hold, in this order, for a pattern to match."""
+def _tests(pattern: ast.pattern, subject: ast.expr) -> tuple[list[ast.expr], list[ast.expr]]:
+    """What must hold, in this order, for a pattern to match, and then the captures. CPython binds
+    no name for a pattern that fails."""
 
     def item(key: ast.expr) -> ast.expr:
         return ast.Subscript(subject, key, ast.Load())
@@ -54,16 +55,20 @@ def _tests(pattern: ast.pattern, subject: ast.expr) -> list[ast.expr]:
     parts: list[tuple[ast.pattern, ast.expr]] = []
     match pattern:
         case ast.MatchValue():
-            return [ast.Compare(subject, [ast.Eq()], [pattern.value])]
+            return [ast.Compare(subject, [ast.Eq()], [pattern.value])], []
         case ast.MatchSingleton():
-            return [ast.Compare(subject, [ast.Is()], [ast.Constant(pattern.value)])]
+            return [ast.Compare(subject, [ast.Is()], [ast.Constant(pattern.value)])], []
         case ast.MatchOr():
-            return [ast.BoolOp(ast.Or(), [_all(_tests(one, subject)) for one in pattern.patterns])]
+            choices = [_tests(one, subject) for one in pattern.patterns]
+            holds = ast.BoolOp(ast.Or(), [_all(tests) for tests, _ in choices])
+            binding = [_all(tests + captures) for tests, captures in choices[:-1]]
+            binds = ast.BoolOp(ast.Or(), [*binding, _all(choices[-1][1])])
+            return [holds], [binds] if choices[0][1] else []
         case ast.MatchAs():
-            inner = _tests(pattern.pattern, subject) if pattern.pattern else []
-            return inner + _capture(pattern.name, subject)
+            tests, captures = _tests(pattern.pattern, subject) if pattern.pattern else ([], [])
+            return tests, captures + _capture(pattern.name, subject)
         case ast.MatchStar():
-            return _capture(pattern.name, _call(list, subject))
+            return [], _capture(pattern.name, _call(list, subject))
         case ast.MatchSequence():
             count = len(pattern.patterns)
             stars = [i for i, one in enumerate(pattern.patterns) if isinstance(one, ast.MatchStar)]
@@ -85,7 +90,9 @@ def _tests(pattern: ast.pattern, subject: ast.expr) -> list[ast.expr]:
                 )
             for name, one in zip(pattern.kwd_attrs, pattern.kwd_patterns, strict=True):
                 parts.append((one, ast.Attribute(subject, name, ast.Load())))
-    return own + [test for part in parts for test in _tests(*part)]
+    inner = [_tests(*part) for part in parts]
+    own += [test for tests, _ in inner for test in tests]
+    return own, [capture for _, captures in inner for capture in captures]
 
 
 class _Rewriter(ast.NodeTransformer):
@@ -96,8 +103,9 @@ class _Rewriter(ast.NodeTransformer):
         name = _hidden("subject", node)
         chain: list[ast.stmt] = []
         for case in reversed(node.cases):
-            tests = _tests(case.pattern, ast.Name(name, ast.Load()))
-            branch = ast.If(_all([*tests, *filter(None, [case.guard])]), case.body, chain)
+            tests, captures = _tests(case.pattern, ast.Name(name, ast.Load()))
+            holds = _all([*tests, *captures, *filter(None, [case.guard])])
+            branch = ast.If(holds, case.body, chain)
             chain = [ast.copy_location(branch, case.pattern)]
         subject = ast.Assign([ast.Name(name, ast.Store())], node.subject)
         return [ast.copy_location(subject, node), *chain]

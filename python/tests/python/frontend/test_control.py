@@ -231,6 +231,38 @@ def test_match():
     agrees(f, [*shapes, (1, 2, 3, 4), [1, 2], None, "unit", "x", 2.5], np.arange(9))
 
 
+def test_a_pattern_that_fails_binds_no_name():
+    def f(pair, k):
+        x = -1
+        match pair, k:
+            case (0, x) | (x, 0), 1:
+                return x + 100
+        return x
+
+    agrees_at_sizes(f, [((1, 2), 1), ((0, 3), 1), ((4, 0), 1), ((4, 0), 2)])
+
+
+def first_large(x):
+    yield next(value for value in x if value > 9)
+
+
+def test_stop_iteration_cannot_leave_a_generator():
+    def f(x):
+        try:
+            return sum(first_large(x))
+        except StopIteration:
+            return 0.0
+
+    raises_alike(RuntimeError, f, np.ones(2))
+
+
+def catches_its_closing(x):
+    try:
+        yield x[0]
+    except BaseException:
+        x[0] = 0
+
+
 def countdown(n):
     if n:
         yield n
@@ -264,6 +296,7 @@ def waits_for_ctrl_c(x):
         (lambda x: sum(countdown(x[0])), "write a loop"),
         (positive, "itself be a generator"),
         (uses_the_exception, "leave out `as`"),
+        (lambda x: next(catches_its_closing(x)), "GeneratorExit"),
         (cleans_up, "finally"),
         (waits_for_ctrl_c, "Catch it in the caller"),
     ],
