@@ -40,6 +40,12 @@ def call(
     return results
 
 
+def release_leases(kept: list[Any]) -> None:
+    """After a host call has failed, which an interrupt can make it do on any line."""
+    if kept and hasattr(kept[0], "lease"):
+        kept[0].release()
+
+
 @np.errstate(all="ignore")
 def _run(
     description: str, values: Sequence[Any], known: Mapping[str, Any], kept: list[Any]

@@ -74,6 +74,7 @@ class Overload:
         return literals.decode(text, self._known)
 
     store = staticmethod(callbacks.store)
+    release_leases = staticmethod(host.release_leases)
 
     def host_call(
         self, description: str, values: Sequence[Any], kept: list[Any]

@@ -36,6 +36,14 @@ static bool receive(PyObject* object, docc_value& value) {
   return true;
 }
 
+// The traceback keeps `kept` alive, so the locks of random generators would stay held with it.
+static void release_leases(const Host& self) {
+  PyObject *type, *error, *traceback;
+  PyErr_Fetch(&type, &error, &traceback);
+  Py_DecRef(PyObject_CallMethod(self.overload, "release_leases", "(O)", self.kept));
+  PyErr_Restore(type, error, traceback);
+}
+
 static bool call_routine(const Host& self, const char* function, int argument_count, docc_value* arguments, int result_count, docc_value* results) {
   if (!self.kept) self.kept = Py_BuildValue("[]");
   PyObject* values = items_to_python(arguments, argument_count, self.overload);
@@ -45,6 +53,7 @@ static bool call_routine(const Host& self, const char* function, int argument_co
   const bool failed = !returned || received < result_count;
   while (failed && received--) discard(results);
   Py_DecRef(returned);
+  if (failed && self.kept) release_leases(self);
   return failed;
 }
 

@@ -190,6 +190,30 @@ def test_a_bad_parameter_raises_and_frees_the_generator(make):
     assert not other.is_alive()
 
 
+def test_an_interrupt_in_a_host_call_frees_the_generator(monkeypatch):
+    @docc.program
+    def f(generator, out):
+        for i in range(len(out)):
+            out[i] = generator.random()
+        return np.unique(out)
+
+    def interrupted(description, *rest, call=host.call):
+        if "unique" in description:
+            raise KeyboardInterrupt
+        return call(description, *rest)
+
+    monkeypatch.setattr(host, "call", interrupted)
+    generator, free = np.random.default_rng(0), []
+    with pytest.raises(KeyboardInterrupt) as caught:
+        f(generator, np.zeros(9))
+    other = threading.Thread(
+        target=lambda: free.append(generator.bit_generator.lock.acquire(blocking=False))
+    )
+    other.start()
+    other.join()
+    assert caught.traceback and free == [True]
+
+
 def test_threads_that_share_generators_lose_no_draw():
     @docc.program
     def fill(one, other, out):
