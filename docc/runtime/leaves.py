@@ -33,8 +33,8 @@ def captured_leaves(capture: Capture) -> Iterator[tuple[Spec, Any]]:
     return leaves(capture.spec, _captured(capture))
 
 
-def containers(signature: Signature, arguments: Sequence[Any] = ()) -> Iterator[Any]:
-    """The lists, dicts and objects that a program reaches, and so may change."""
+def containers(signature: Signature, arguments: Sequence[Any] = ()) -> Iterator[tuple[str, Any]]:
+    """The lists, dicts and objects that a program reaches, and so may change, with their labels."""
     waiting = [*zip(signature.arguments, arguments, strict=False)]
     waiting += [(capture.spec, _captured(capture)) for capture in signature.captures]
     for spec, value in waiting:
@@ -42,7 +42,7 @@ def containers(signature: Signature, arguments: Sequence[Any] = ()) -> Iterator[
             inner = zip(spec.keys, spec.members, strict=True)
             waiting += [(part, member(value, key)) for key, part in inner]
         if isinstance(spec, GroupSpec) or type(value) is list:
-            yield value
+            yield spec.label, value
 
 
 def passed_values(signature: Signature, arguments: Sequence[Any]) -> list[tuple[Spec, Any]]:

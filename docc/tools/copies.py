@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from docc.runtime.leaves import member
-from docc.runtime.specs import GroupSpec, Spec
+from docc.runtime.specs import ITSELF, GroupSpec, RepeatSpec, Spec
 from docc.tools.comparison import Array
 
 _ALIGNMENT = 64
@@ -18,12 +18,14 @@ _ALIGNMENT = 64
 
 def with_leaves(spec: Spec, value: Any, change: Callable[[Any], Any], made: dict[int, Any]) -> Any:
     """A value with other leaves. `made` keeps an object that is met twice one object."""
+    if isinstance(spec, RepeatSpec):
+        return made.get(id(value), value)
     if not isinstance(spec, GroupSpec):
         return change(value)
     if id(value) not in made:
-        old = {key: member(value, key) for key in spec.keys}
-        pairs = zip(old.items(), spec.members, strict=True)
-        new = {key: with_leaves(inner, item, change, made) for (key, item), inner in pairs}
+        specs = dict(zip(spec.keys, spec.members, strict=True))
+        old = {key: member(value, key) for key in specs if key is not ITSELF}
+        new = {key: with_leaves(specs[key], item, change, made) for key, item in old.items()}
         changed = {key: item for key, item in new.items() if item is not old[key]}
         made[id(value)] = _rebuilt(value, new, changed) if changed else value
     return made[id(value)]

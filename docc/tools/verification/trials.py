@@ -14,10 +14,10 @@ from docc.markers import signature_of
 from docc.runtime.capture import numbers_in
 from docc.runtime.leaves import captured_leaves, containers, leaves
 from docc.runtime.specs import ArraySpec, HandleSpec
-from docc.tools.comparison import Array, Difference, Outcome, compare_outcomes
+from docc.tools.comparison import Array, Difference, Outcome, compare_outcomes, named_values
 from docc.tools.copies import copied_together, overlapping_groups, with_leaves
 from docc.tools.rounding import Change, Sensitivity
-from docc.tools.saved_state import SavedState, state_of
+from docc.tools.saved_state import SavedState, contents_of, state_of
 
 
 class Trials:
@@ -26,7 +26,7 @@ class Trials:
 
     def __init__(self, program: Program[..., Any], values: Sequence[Any]) -> None:
         self.program, self._values = program, values
-        signature = program._specialiser.signature(values)
+        signature = self._signature = program._specialiser.signature(values)
         self._specs = signature.arguments
         given = [x for pair in zip(self._specs, values, strict=True) for x in leaves(*pair)]
         outside = [x for c in signature.captures for x in captured_leaves(c)]
@@ -47,6 +47,7 @@ class Trials:
         #: The name of each of an outcome's `arguments`.
         self.names = [label for label, _ in self._arrays]
         self.names += [f"the state of {label}" for label, _ in self._generators]
+        self.names += [label for label, _ in self._containers]
 
     def fresh_values(self) -> list[Any]:
         return self._with(copied_together(self._copied), lambda value: value)
@@ -83,6 +84,7 @@ class Trials:
         if change:
             copies = {key: change(array) for key, array in copies.items()}
         values = self._with(copies, change or (lambda value: value))
+        reached = list(containers(self._signature, values))
         with self._restoring(), _muted():
             outcome = Outcome.of(function, values)
             result, arrays = outcome.result, [copies.get(id(x), x) for _, x in self._arrays]
@@ -92,7 +94,7 @@ class Trials:
                 arrays = [kept[id(array)] for array in arrays]
                 result = copy.deepcopy(result, kept) if returned else result
             states = [state_of(generator) for _, generator in self._generators]
-            return Outcome(result, outcome.error, [*arrays, *states])
+            return Outcome(result, outcome.error, [*arrays, *states, *contents_of(reached)])
 
     @contextlib.contextmanager
     def _restoring(self) -> Iterator[None]:
@@ -105,7 +107,9 @@ class Trials:
             saved.restore()
 
     def compare(self, wanted: Outcome, found: Outcome) -> tuple[Difference, ...]:
-        return tuple(compare_outcomes(wanted, found, self.names))
+        # An array is met by its own label, and again in what holds it.
+        distinct = {one.text: one for one in compare_outcomes(wanted, found, self.names)}
+        return tuple(distinct.values())
 
     def within_rounding_of(self, wanted: Outcome) -> Callable[[Outcome], bool]:
         """A test of whether an outcome differs from Python's by no more than rounding."""
@@ -129,8 +133,14 @@ class Trials:
 
     def _numbers(self, outcome: Outcome) -> dict[str, Any]:
         """The arrays and scalars of an outcome, by the names that differences have."""
-        written = zip(self.names, outcome.arguments[: len(self._arrays)], strict=False)
-        return {**dict(written), **dict(numbers_in(outcome.result, "result"))}
+        named = list(zip(self.names, outcome.arguments, strict=True))
+        held = named[len(self._arrays) + len(self._generators) :]
+        members = (pair for label, value in held for pair in named_values(value, label))
+        return {
+            **dict(named[: len(self._arrays)]),
+            **dict(pair for label, value in members for pair in numbers_in(value, label)),
+            **dict(numbers_in(outcome.result, "result")),
+        }
 
 
 class _MutedStream:

@@ -76,6 +76,38 @@ def test_names_the_element_the_pass_and_the_line(monkeypatch, stage):
     assert f"{__file__}:{line_of(smooth, 5)}: out[:] = u[::-1] * 3.0" in str(report)
 
 
+class Tank:
+    __slots__ = ("level", "spill")
+
+    def get_state(self):
+        return self.level
+
+
+def fill(tank, same, layers):
+    tank.level += 3.0
+    tank.spill = same.level
+    layers[0] = layers[0] + len(layers)
+    layers[1] = Tank()
+    layers[1].spill = layers
+
+
+def test_assigned_members_are_compared_and_put_back(monkeypatch):
+    tank, layers = Tank(), [np.ones(2), None]
+    tank.level = 1.0
+    right = docc.program(fill)
+    for _ in range(2):  # The second time, the signature passes the containers by address.
+        assert docc.verify(right, tank, tank, layers).ok
+    report = docc.verify(
+        planted(monkeypatch, fill, changing_constant(3.0, 4.0)), tank, tank, layers
+    )
+    assert [(d.output, d.expected, d.found) for d in report.differences] == [
+        ("tank.level", 4.0, 5.0),
+        ("tank.spill", 4.0, 5.0),
+    ]
+    assert report.faulty_pass == "planted"
+    assert (tank.level, hasattr(tank, "spill"), layers[0].tolist()) == (1.0, False, [1, 1])
+
+
 @slow
 def test_blames_the_first_of_two_faults_and_not_a_harmless_pass(monkeypatch):
     harmless = faulty("harmless", lambda node: [dataclasses.replace(node)])
