@@ -142,6 +142,7 @@ class Loops(Handlers):
                 at = start + step * position
                 with self.within(position):
                     self.block("next", lambda continued, at=at: visit(at, continued), walk.live)  # type: ignore[misc]
+            items.finish()
         elif not self.proves(ops.less_equal(count, 0)):
             is_range = isinstance(iterable, RangeValue)
             header = self._header(walk.node.target, start, stop, step, is_range)

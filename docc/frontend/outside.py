@@ -6,11 +6,13 @@ then followed like the function's own, and each assignment is also handed to the
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass
 from typing import Any, cast
 
 from docc import callbacks
 from docc.errors import CompileError, NeedsSpecialisation
+from docc.frontend.builder import Unreachable
 from docc.frontend.containers import members_of, nested, substituted
 from docc.frontend.flow import Flow
 from docc.library import host
@@ -20,13 +22,17 @@ from docc.library.values import (
     Container,
     GrowingList,
     ListValue,
+    NdArray,
     Refused,
     Value,
     describe,
+    lift,
     python_type,
 )
 from docc.runtime.signature import APPENDED_TO, BY_ADDRESS, class_label
-from docc.sdfg.expr import Var, const
+from docc.sdfg import ops
+from docc.sdfg.expr import FALSE, Expr, Var, const
+from docc.sdfg.nodes import Item
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,11 @@ class Given:
     handle: Var | None
 
 
+def _is_changed_in_place(value: Value) -> bool:
+    """Whether it may have other contents on the next path or iteration, and still be itself."""
+    return isinstance(value, GrowingList) or getattr(value, "serial", None) is not None
+
+
 class Outside(Flow):
     def __init__(self, speculates: bool, decisions: dict[Any, Any]) -> None:
         super().__init__(speculates, decisions)
@@ -52,8 +63,9 @@ class Outside(Flow):
         self.given: dict[int, Given] = {}
         #: A number for each member that is assigned, by its container's id and its key.
         self._members: dict[tuple[int, Any], int] = {}
-        #: Those that have been assigned something that can still change.
-        self._unsettled: dict[tuple[int, Any], None] = {}
+        #: Those that have been assigned something that can still change, with all that was in it.
+        self._unsettled: dict[tuple[int, Any], list[Value]] = {}
+        self._is_settling = False
 
     def assign_outside(self, container: Value, key: Any, value: Value) -> bool:
         self._require_addresses(container)
@@ -71,27 +83,70 @@ class Outside(Flow):
             if any(one.handle is None for one in alike):
                 raise NeedsSpecialisation({class_label(kind): BY_ADDRESS})
 
+    def _without_copies(self, value: Value) -> Value:
+        """What the caller's object is given must be the caller's own container, where it is one."""
+        for part in nested(self.by_address(value)):
+            self._require_addresses(part)
+            if isinstance(part, NdArray):
+                part.epoch = None  # The caller's array would not see a new `.shape`.
+        return self.by_address(value)
+
     def _store(self, given: Given, key: Any, value: Value) -> None:
-        value, place = self.by_address(value), (id(given.container), key)
-        if any(isinstance(part, Container | GrowingList) for part in nested(value)):
-            self._unsettled[place] = None
+        value, place = self._without_copies(value), (id(given.container), key)
+        parts = nested(value)
+        if place in self._unsettled or any(isinstance(p, Container | GrowingList) for p in parts):
+            self._unsettled[place] = parts
         number = const(self._members.setdefault(place, len(self._members)))
-        name = const(key) if type(key) is int else key
-        host.keep(cast(Context, self), callbacks.store, [number, given.handle, name, value])
+        host.keep(cast(Context, self), callbacks.store, [number, given.handle, lift(key), value])
 
     def settle_outside(self) -> None:
         """Before a return, assign again what may have changed since it was assigned."""
-        for place in list(self._unsettled):
-            container, key = self.given[place[0]].container, place[1]
-            members = members_of(container)
-            if isinstance(members.get(key), Refused):
+        for owner, key in self._unsettled:
+            if isinstance(members_of(self.given[owner].container).get(key), Refused):
                 raise CompileError(
-                    f"{key!r} of {self.given[place[0]].label} is given a container on some paths",
+                    f"{key!r} of {self.given[owner].label} is given a container on some paths",
                     "Assign it on every path, or give it a value before the call.",
                 )
-            if key in members:
-                with self.within(self._members[place]):
-                    self.assign_outside(container, key, members[key])
+        self._assign_again(list(self._unsettled))
+
+    def settle_before_raising(self) -> None:
+        self._assign_again(self._stale())
+
+    def _assign_again(self, places: list[tuple[int, Any]]) -> None:
+        saved, self._is_settling = (dict(self._unsettled), self._is_settling), True
+        try:
+            for owner, key in places:
+                if key in (members := members_of(container := self.given[owner].container)):
+                    with self.within(self._members[owner, key]):
+                        self.assign_outside(container, key, members[key])
+        finally:  # The other paths have not passed these assignments.
+            self._unsettled, self._is_settling = saved
+
+    def _stale(self) -> list[tuple[int, Any]]:
+        """The members that may have changed since they were assigned."""
+        found = []
+        for place, old in () if self._is_settling else self._unsettled.items():
+            member = members_of(self.given[place[0]].container).get(place[1], Refused(""))
+            new = nested(self.by_address(member))
+            same = len(new) == len(old) and all(map(operator.is_, new, old))
+            if not any(isinstance(part, Refused) for part in new):
+                found += [place] * (not same or any(map(_is_changed_in_place, new)))
+        return found
+
+    def raise_unless(
+        self, condition: Expr, exception: type[BaseException], message: str, *values: Item
+    ) -> None:
+        check = super().raise_unless
+
+        def fail() -> None:
+            self.settle_before_raising()
+            check(FALSE, exception, message, *values)
+            raise Unreachable
+
+        if self._stale():
+            self.branch(ops.negate(condition), fail, lambda: None)
+        else:
+            check(condition, exception, message, *values)
 
     def by_address(self, value: Value) -> Value:
         """A value with the caller's own containers in place of copies of them."""
@@ -115,9 +170,9 @@ class Outside(Flow):
             raise NeedsSpecialisation({label: APPENDED_TO, class_label(list): BY_ADDRESS})
 
         def append(value: Value) -> None:
-            value = self.by_address(value)
+            value = self._without_copies(value)
             for part in nested(value):
-                if isinstance(part, GrowingList) or getattr(part, "serial", None) is not None:
+                if _is_changed_in_place(part):
                     if name != "extend" or part is not value or holds_rows(part):
                         raise CompileError(
                             f"{describe(part)} that changes cannot be put in a list from outside",

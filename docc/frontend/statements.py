@@ -235,6 +235,7 @@ class Statements(Expressions):
                 self.fail(exception, literal(message))
             if values:
                 place = str(self.position)
+                self.settle_before_raising()
                 host.call(self, callbacks.raise_at, [place, exception, *given], named, [])
             self.fail(exception, "")
 

@@ -47,6 +47,8 @@ class Items:
     #: For an iterator that the program holds, how many loops were open when it was made.
     loop_depth: int | None = None
     consumed: bool = False
+    #: Emits what happens when a loop finds that no item is left.
+    finish: Callable[[], None] = lambda: None
 
     @property
     def is_outdated(self) -> bool:
@@ -92,11 +94,18 @@ def length_of_range(b: Context, values: RangeValue) -> Expr:
     return b.compact(b.simplify(ops.maximum(length, 0)))
 
 
-def _entry(b: Context, view: DictView, keys: list[Value], at: Expr) -> Value:
-    """A loop sees the values that its earlier iterations assign."""
-    if list(view.source) != keys:
-        b.fail(RuntimeError, "dictionary changed size during iteration")
-    return lift(list(getattr(view.source, view.part)())[b.constant(at, "a position")])
+def _entries(b: Context, view: DictView) -> Items:
+    keys = list(view.source)
+
+    def require_same_keys() -> None:
+        if list(view.source) != keys:
+            b.fail(RuntimeError, "dictionary changed size during iteration")
+
+    def entry(at: Expr) -> Value:  # A loop sees the values that its earlier iterations assign.
+        require_same_keys()
+        return lift(list(getattr(view.source, view.part)())[b.constant(at, "a position")])
+
+    return Items(const(len(keys)), entry, True, finish=require_same_keys)
 
 
 def items(b: Context, value: Value, consumes: bool = True) -> Items:
@@ -108,8 +117,8 @@ def items(b: Context, value: Value, consumes: bool = True) -> Items:
     if isinstance(value, GrowingList):
         load = partial(growing.load, b, value)
         return Items(growing.length(b, value), load, watched=((value, value.resize_count),))
-    if isinstance(value, DictView):
-        return Items(const(len(value.source)), partial(_entry, b, value, list(value.source)), True)
+    if isinstance(value, DictView | dict):
+        return _entries(b, DictView(value, "keys") if isinstance(value, dict) else value)
     if python_type(value) is deque:
         held = value.attributes["_items"]
         item = partial(b.call, operator.getitem, value)
@@ -124,9 +133,7 @@ def items(b: Context, value: Value, consumes: bool = True) -> Items:
         if not value.rank:
             b.fail(TypeError, "iteration over a 0-d array")
         return Items(value.shape[0], lambda at: indexing.read(b, value, at))
-    fixed = (
-        list(map(lift, value)) if isinstance(value, str | dict | enum.EnumMeta) else items_of(value)
-    )
+    fixed = list(map(lift, value)) if isinstance(value, str | enum.EnumMeta) else items_of(value)
     if fixed is not None:
         members = fixed
         watched = ((value, value.resizes),) if isinstance(value, ListValue) else ()

@@ -184,6 +184,9 @@ def apply_in_place(name: str, b: Context, target: Value, value: Value) -> Value:
     if isinstance(target, lists.AnyList):
         lists.apply_in_place(b, name, target, value)
         return target
+    if isinstance(target, dict) and name == "bitwise_or":
+        b.call(method("update", dict), target, value)
+        return target
     return apply(name, b, target, value)
 
 

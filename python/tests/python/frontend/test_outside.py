@@ -1,5 +1,6 @@
 """Changing the objects, dicts and lists that the caller holds."""
 
+import collections
 import copy
 import dataclasses
 import functools
@@ -11,7 +12,7 @@ import pytest
 
 import docc
 from docc.tools.comparison import Outcome, outcome_differences
-from support.agreement import agrees, agrees_on
+from support.agreement import agrees, agrees_at_sizes, agrees_on, raises_alike
 
 X = np.array([0.5, 2.0, -1.0, 3.0])
 
@@ -107,6 +108,46 @@ def test_a_container_is_assigned_and_then_filled():
     agrees(lambda model, x: model.fit(x), Model(), X)
 
 
+def test_a_container_is_filled_until_an_exception():
+    def f(model, x, places):
+        model.seen, model.counts = [], {"steps": 0}
+        for place in places:
+            model.counts["steps"] += 1
+            if place < 0:
+                raise KeyError(place, "is negative")
+            model.seen.append(x[place])
+
+    agrees_at_sizes(f, [(Model(), X, np.array([0, 1, last])) for last in (2, 9, -1)])
+
+
+@pytest.mark.slow
+def test_a_table_of_lists_is_filled_until_an_exception():
+    def f(model, x, places):
+        model.seen, model.counts = [], {"steps": 0}
+        model.groups = collections.defaultdict(list)
+        for place in places:
+            model.counts["steps"] += 1
+            model.seen.append(x[place])
+            model.groups[int(place)].append(1)
+
+    raises_alike(IndexError, f, Model(), X, np.array([0, 1, 9]))
+
+
+def test_the_caller_s_containers_are_handed_on_and_not_copied():
+    @docc.program
+    def f(model, items, table, body, log):
+        model.items, model.pair = items, (table, body)
+        log.append(table)
+        table |= {"b": 2}
+
+    model, items, table, body, log = Model(), [1, 2], {"a": 1}, Body(1.0, X), []
+    f(model, items, table, body, log)
+    assert list(map(id, (model.items, *model.pair, *log))) == [
+        *map(id, (items, table, body, table))
+    ]
+    assert table == {"a": 1, "b": 2}
+
+
 def test_a_list_of_arrays_is_updated_item_by_item():
     def f(weights, steps):
         for _ in range(steps):
@@ -191,9 +232,15 @@ def changes_what_it_has_appended(items):
     row[0] = 2
 
 
+def reshapes_what_it_has_assigned(model):
+    model.x = x = np.ones(4)
+    x.shape = 2, 2
+
+
 @pytest.mark.parametrize(
     ("function", "argument", "reason"),
     [
+        (reshapes_what_it_has_assigned, Model(), "under another name"),
         (hides_the_class_s_attribute, X, "not set on every path"),
         (reads_what_it_appends_to, [], "is appended to"),
         (changes_what_it_has_appended, [], "that changes"),
@@ -203,6 +250,16 @@ def changes_what_it_has_appended(items):
 def test_refusals(function, argument, reason):
     with pytest.raises(docc.CompileError, match=reason):
         docc.program(function).to_sdfg(argument)
+
+
+def test_a_key_is_added_during_the_last_iteration():
+    def f(table):
+        table[True] = table[np.int64(8)] = 0
+        for key in table:
+            if key == 8:
+                table["last"] = 1
+
+    raises_alike(RuntimeError, f, {"a": 1})
 
 
 def test_a_frozen_object_raises():
