@@ -14,12 +14,20 @@ from docc.sdfg.expr import FALSE, Load
 if TYPE_CHECKING:
     from docc.codegen.statements import Statements
 
-STREAM, BUFFER = "docc_stream", "docc_buffer"
+STREAM, BUFFER, STREAMING = "docc_stream", "docc_buffer", "docc_streaming"
 
 
-def fence(out: Statements, threaded: n.Map) -> None:
-    if threaded.streams is not FALSE:
-        out.line(f"const docc::StreamFence docc_fence{{{out.cpp(threaded.streams)}}};")
+def _store(node: n.Map) -> n.Assign:
+    store = node.body[-1]
+    assert isinstance(store, n.Assign)
+    return store
+
+
+def decide(out: Statements, node: n.Map) -> None:
+    """At the start of the function that runs a threaded map from `begin` to `end`."""
+    if node.streams is not FALSE:
+        share = f"(end - begin) * {_store(node).target.type.size}"
+        out.line(f"const docc::Streaming {STREAMING}({out.cpp(node.streams)}, {share});")
 
 
 @contextmanager
@@ -28,8 +36,7 @@ def parts(out: Statements, node: n.Loop, start: str, stop: str) -> Iterator[tupl
     if not isinstance(node, n.Map) or node.streams is FALSE:
         yield start, stop
         return
-    store = node.body[-1]
-    assert isinstance(store, n.Assign) and isinstance(store.target, Load)
+    store = _store(node)
     origin = ops.substitute(store.target, {node.index: ops.number(0, node.index.type)})
     assert isinstance(origin, Load)
     kind, row = f"docc::Stream<{type_name(origin.type)}>", f"{out.cpp.address(origin)} + ({start})"
@@ -37,7 +44,7 @@ def parts(out: Statements, node: n.Loop, start: str, stop: str) -> Iterator[tupl
     out.places[store] = f"{STREAM}.place[{out.cpp(node.index)} - {STREAM}.begin]"
     with out.braces(""):
         out.line(f"{kind}::Buffer {BUFFER};")
-        out.line(f"{kind} {STREAM}({row}, {start}, {stop}, {BUFFER}, {out.cpp(node.streams)});")
+        out.line(f"{kind} {STREAM}({row}, {start}, {stop}, {BUFFER}, {STREAMING}.is_on);")
         with out.braces("do"):
             yield f"{STREAM}.begin", f"{STREAM}.end"
         out.lines[-1] += f" while ({STREAM}.next());"

@@ -211,7 +211,7 @@ class Unit:
         """A function that runs the iterations from `begin` to `end` of a map."""
         statements = Statements(self)
         statements.locate(loop.position)
-        streams.fence(statements, loop)
+        streams.decide(statements, loop)
         ends = ["begin", "end"]
         if loop.threads and loop.threads.either_level:
             ends += ["inner_begin", "inner_end"]

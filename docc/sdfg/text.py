@@ -88,7 +88,7 @@ def _loop(loop: n.Loop) -> str:
         return f"for {text}" + " [independent]" * loop.asserted_independent
     notes = [f"{r.combine} into {r.target!r}" for r in loop.reductions]
     notes += ["threads"] * (loop.threads is not None) + ["simd"] * loop.simd
-    notes += [f"past the cache if {loop.streams!r}"] * (loop.streams is not FALSE)
+    notes += ["may stream"] * (loop.streams is not FALSE)
     return f"map {text}" + (f" [{', '.join(notes)}]" if notes else "")
 
 

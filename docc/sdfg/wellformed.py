@@ -128,6 +128,8 @@ def _node_problems(node: n.Node) -> Iterator[Problem]:
     if isinstance(node, n.Map) and node.streams is not FALSE:
         yield from _typed("streams", node.streams, PY_BOOL)
         last = node.body[-1] if node.body else None
+        if not node.threads:
+            yield "streams", "the map is not on threads"
         if not isinstance(last, n.Assign) or not isinstance(last.target, Load) or last.combine:
             yield "streams", "the map does not end with a store"
     if isinstance(node, n.Map) and node.threads and node.threads.either_level:

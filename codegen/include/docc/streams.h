@@ -2,6 +2,15 @@
 #pragma once
 #include "scalar.h"
 
+// Only AMD's processors, which alone have SSE4a, are known to gain.
+#ifndef DOCC_STREAMS
+#ifdef __SSE4A__
+#define DOCC_STREAMS 1
+#else
+#define DOCC_STREAMS 0
+#endif
+#endif
+
 namespace docc {
 
 __attribute__((noinline)) inline void copy_past_cache(char* to, const char* from, size_t bytes) {
@@ -55,13 +64,14 @@ class Stream {
   }
 };
 
-// Makes a thread's streamed stores visible to the others.
-struct StreamFence {
-  bool streams;
+// Whether a thread streams its share. When it ends, those stores become visible to the others.
+struct Streaming {
+  bool is_on;
 
-  DOCC_INLINE ~StreamFence() {
+  DOCC_INLINE Streaming(bool is_large, int64_t share_bytes) : is_on(DOCC_STREAMS && is_large && share_bytes >= 4 << 20) {}
+  DOCC_INLINE ~Streaming() {
 #ifdef __AVX__
-    if (streams) asm volatile("sfence" ::: "memory");
+    if (is_on) asm volatile("sfence" ::: "memory");
 #endif
   }
 };

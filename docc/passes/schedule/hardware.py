@@ -33,8 +33,6 @@ def _cache_bytes() -> tuple[int, ...]:
 
 # The processors that had AVX-512 before this extension slow their clock down for it.
 VECTOR_BYTES = 64 if "avx512_vbmi2" in _described("flags") else 32
-#: Whether stores past the cache are known to be quicker for large arrays.
-GAINS_BY_STREAMING = "AuthenticAMD" in _described("vendor_id")
 #: One thread's share of each level of cache, the nearest first.
 CACHE_BYTES = _cache_bytes()
 

@@ -7,15 +7,13 @@ from collections.abc import Iterator
 
 from docc.analysis.cost import stride_penalty, trip_count, work
 from docc.passes.base import Context, with_body
-from docc.passes.schedule import hardware
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import effects
 from docc.sdfg.expr import FALSE, ZERO, Load, Var
 from docc.sdfg.traverse import map_bodies, updated
-from docc.sdfg.types import PY_BOOL
 
-_FEWEST_BYTES, _FEWEST_FOR_A_THREAD = 32 << 20, 4 << 20
+_FEWEST_BYTES = 32 << 20
 #: With more work for an element, the loop does not wait for memory, and the copy only costs.
 _MOST_WORK = 12
 
@@ -24,26 +22,24 @@ def stream_stores(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
     def visit(body: n.Body) -> Iterator[n.Node]:
         for node in body:
             if isinstance(node, n.Map) and node.threads:
-                yield from _streamed(node, context) or [node]
+                yield _streamed(node, context) or node
             else:
                 yield map_bodies(node, visit)
 
-    return with_body(sdfg, visit(sdfg.body)) if hardware.GAINS_BY_STREAMING else sdfg
+    return with_body(sdfg, visit(sdfg.body))
 
 
-def _streamed(loop: n.Map, context: Context) -> n.Body | None:
+def _streamed(loop: n.Map, context: Context) -> n.Map | None:
     element = _only_store(loop)
     if element is None or sum(map(work, loop.body), ZERO + 0).range[1] > _MOST_WORK:
         return None
     if not context.aliasing.overlapping([element.array]).isdisjoint(effects(loop).reads):
         return None
     size = trip_count(loop) * element.type.size
-    enough = (_FEWEST_BYTES, size), (_FEWEST_FOR_A_THREAD, hardware.per_thread(size))
-    if (condition := ops.all_of(ops.less_equal(*pair) for pair in enough)) is FALSE:
+    if size.loads or (condition := ops.less_equal(_FEWEST_BYTES, size)) is FALSE:
         return None
     context.did(loop, f"writes {element.array} past the cache when it is very large")
-    streams = context.names.variable("streams", PY_BOOL)
-    return n.Assign(streams, condition, position=loop.position), updated(loop, streams=streams)
+    return updated(loop, streams=condition)
 
 
 def _only_store(row: n.Map) -> Load | None:

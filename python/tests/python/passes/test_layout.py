@@ -1,13 +1,13 @@
 """The order of a nest's maps, and the forms that vectors need."""
 
 import math
+import os
 
 import numpy as np
 import pytest
 
 import docc
 from docc.passes.loops import is_innermost
-from docc.passes.schedule import hardware
 from docc.sdfg import nodes as n
 from support.agreement import agrees_at_sizes, define, raises_alike
 from support.inspection import Optimised
@@ -216,7 +216,7 @@ def test_a_very_large_result_is_written_past_the_cache(dtype, monkeypatch):
     def f(x, out):
         out[3:-2] = x + x
 
-    monkeypatch.setattr(hardware, "GAINS_BY_STREAMING", True)
+    monkeypatch.setenv("CXX", f"{os.environ.get('CXX', 'g++')} -DDOCC_STREAMS=1")
     assert Optimised(f, np.ones(99, dtype), np.ones(104, dtype)).fired("stream_stores")
     x = rng.integers(99, size=(33 << 20) // np.dtype(dtype).itemsize + 7, dtype=np.uint8).astype(
         dtype
@@ -227,11 +227,10 @@ def test_a_very_large_result_is_written_past_the_cache(dtype, monkeypatch):
     assert np.array_equal(found, wanted)
 
 
-def test_an_array_that_is_read_first_is_not_streamed(monkeypatch):
+def test_an_array_that_is_read_first_is_not_streamed():
     def f(x, out):
         out[:] = out * 2 + x
 
-    monkeypatch.setattr(hardware, "GAINS_BY_STREAMING", True)
     assert not Optimised(f, *rng.random((2, 99))).fired("stream_stores")
 
 

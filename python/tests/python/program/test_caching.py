@@ -27,7 +27,7 @@ def test_second_process_builds_nothing_and_imports_nothing_slow(project):
         assert isinstance(waxpby.last_sdfg, docc.sdfg.StructuredSDFG)
         print(waxpby.last_sdfg)
     """)
-    assert "[threads, simd]" in project.run(script, CXX=compiler).stdout
+    assert "[threads, simd, may stream]" in project.run(script, CXX=compiler).stdout
     assert project.compiler_log() == ["start", "end"]
 
 

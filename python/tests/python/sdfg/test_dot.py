@@ -38,7 +38,7 @@ def test_data_flows_through_the_map_to_the_tasklet():
     entry, tasklet = named["trapezium"], named["octagon"]
     index = entry.split()[1]
     assert named["cluster"].startswith("state 0, line ")
-    assert entry.endswith("[threads, simd]")
+    assert entry.endswith("[threads, simd, may stream]")
     assert {text for shape, text in nodes if shape == "ellipse"} == {"alpha", "beta", *"xyw"}
     assert {
         ("x", "x[...]", entry),
