@@ -1,7 +1,7 @@
 """What a pass is: a function from an SDFG and a context to an SDFG."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -76,6 +76,11 @@ class Context:
         if result.parameters is old.parameters and result.precondition is old.precondition:
             context.facts = self.facts
         return context
+
+    @property
+    def in_helper(self) -> bool:
+        """Whether this is a recursive helper, which always runs on the host."""
+        return self.origin is None
 
     @property
     def may_reorder(self) -> bool:
@@ -164,3 +169,16 @@ def rewrite_with_facts(
         for node in body
     )
     return same_items(rule(same_items(nodes, body), facts), body)
+
+
+def rewrite_loops(
+    sdfg: StructuredSDFG, context: Context, rule: Callable[[Loop, Facts, Context], Body | None]
+) -> StructuredSDFG:
+    """Offer each loop to `rule`, the outermost first. What it returns is not visited again."""
+
+    def visit(body: Body, facts: Facts) -> Iterator[Node]:
+        for node in body:
+            replacement = rule(node, facts, context) if isinstance(node, Loop) else None
+            yield from replacement or [map_bodies_with_facts(node, facts, visit)]
+
+    return with_body(sdfg, visit(sdfg.body, context.facts))

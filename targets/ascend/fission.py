@@ -21,7 +21,7 @@ from docc.targets.ascend.precision import possible_kernels
 
 
 def split_mixed_maps(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
-    if context.origin is None:
+    if context.in_helper:
         return sdfg
     splits: dict[n.Node, list[n.Node]] = {}
     for loop in _outermost_maps(sdfg.body):

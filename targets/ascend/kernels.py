@@ -33,7 +33,7 @@ from docc.targets.device.transfers import has_launch
 
 
 def form_kernels(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
-    if context.origin is None:  # A recursive helper runs on the host.
+    if context.in_helper:
         return sdfg
     offloader, reasons = Offloader(context), dict[Var, str]()
 

@@ -35,7 +35,7 @@ from docc.targets.device.nests import too_small
 
 
 def narrow_to_float32(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
-    if context.options.precision != "float32" or context.origin is None:
+    if context.options.precision != "float32" or context.in_helper:
         return sdfg
     return with_body(sdfg, _Narrowing(context).body(sdfg.body, context.facts))
 

@@ -45,7 +45,7 @@ def recognise_half_products(sdfg: StructuredSDFG, context: Context) -> Structure
         product = rewrite_nodes(found, into_total)
         return allocation, *product, *duplicate((rounding,), (), context.names)
 
-    if context.origin is None or not context.may_reorder:
+    if context.in_helper or not context.may_reorder:
         return sdfg
     return with_body(sdfg, rewrite_nodes(sdfg.body, rule))
 
@@ -71,7 +71,7 @@ def is_transposed(view: n.View, layouts: Layouts) -> bool:
 @required
 def offload_products(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
     """Other layouts, a scale and an accumulation take a map before or after the product."""
-    if context.origin is None or not any(isinstance(x, n.MatMul) for x in walk(sdfg.body)):
+    if context.in_helper or not any(isinstance(x, n.MatMul) for x in walk(sdfg.body)):
         return sdfg
     layouts = Layouts(sdfg, context.aliasing, Identifiers())
     canonical = Precondition.of(sdfg.symbols, sdfg.precondition).canonical

@@ -32,7 +32,7 @@ def validate_first(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
             split = _validated(node, facts, context) if isinstance(node, n.Loop) else None
             yield from split or [map_bodies_with_facts(node, facts, visit)]
 
-    return sdfg if context.origin is None else with_body(sdfg, visit(sdfg.body, context.facts))
+    return sdfg if context.in_helper else with_body(sdfg, visit(sdfg.body, context.facts))
 
 
 def _validated(loop: n.Loop, facts: Facts, context: Context) -> n.Body | None:

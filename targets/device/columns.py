@@ -32,7 +32,7 @@ def reduce_columns(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
             inner = indices | {node.index} if isinstance(node, n.Loop) else indices
             yield map_bodies(node, lambda part, inner=inner: visit(part, inner))  # type: ignore[misc]
 
-    return sdfg if context.origin is None else with_body(sdfg, visit(sdfg.body, frozenset()))
+    return sdfg if context.in_helper else with_body(sdfg, visit(sdfg.body, frozenset()))
 
 
 def reduce_innermost(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
@@ -47,7 +47,7 @@ def reduce_innermost(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
             return None
         return _Columns(node, order, context).expanded(may_split=False)
 
-    return sdfg if context.origin is None else with_body(sdfg, rewrite_nodes(sdfg.body, rule))
+    return sdfg if context.in_helper else with_body(sdfg, rewrite_nodes(sdfg.body, rule))
 
 
 class _Columns:

@@ -32,7 +32,7 @@ def place_transfers(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
                 "Write into the arrays that it holds, or return the new values.",
                 node.position,
             )
-    if context.origin is None:  # The caller of a recursive helper brings its arguments.
+    if context.in_helper:  # The caller of a recursive helper brings its arguments.
         return sdfg
     return with_body(sdfg, _Placement(sdfg, context).body(sdfg.body, context.facts, frozenset()))
 

@@ -29,7 +29,7 @@ def merge_exponential_sums(sdfg: StructuredSDFG, context: Context) -> Structured
             yield from merged or [node if isinstance(node, n.Map) else map_bodies(node, visit)]
             place = end + 1 if merged else place + 1
 
-    is_wanted = context.may_reorder and context.origin is not None
+    is_wanted = context.may_reorder and not context.in_helper
     return with_body(sdfg, visit(sdfg.body)) if is_wanted else sdfg
 
 

@@ -65,7 +65,7 @@ def form_kernels(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
                 launches = isinstance(node, n.Loop | n.While) and has_launch(node)
                 yield updated(node, poll=_POLL_OF_LAUNCHES) if launches else node
 
-    if context.origin is None:  # A recursive helper runs on the host.
+    if context.in_helper:
         return sdfg
     body = tuple(visit(sdfg.body, ()))
     report_host_work(body, reasons, context)

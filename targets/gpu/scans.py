@@ -86,7 +86,7 @@ def recognise_scans(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
             lasts = not is_local or scan.carried in body_effects(body[place + 1 :]).reads
             yield from _in_chunks(scan, lasts, context)
 
-    if context.origin is None:
+    if context.in_helper:
         return sdfg
     return with_body(sdfg, visit(sdfg.body, context.facts, False))
 

@@ -26,7 +26,7 @@ def order_scatters(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
                 maps = _as_maps(node, context) if isinstance(node, n.Loop) else None
                 yield from maps or [map_bodies(node, visit)]
 
-    return sdfg if context.origin is None else with_body(sdfg, visit(sdfg.body))
+    return sdfg if context.in_helper else with_body(sdfg, visit(sdfg.body))
 
 
 def _as_maps(loop: n.Loop, context: Context) -> n.Body | None:

@@ -36,7 +36,7 @@ def version_by_size(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
             else:
                 yield _by_row_length(node, context) or node
 
-    return sdfg if context.origin is None else with_body(sdfg, visit(sdfg.body))
+    return sdfg if context.in_helper else with_body(sdfg, visit(sdfg.body))
 
 
 def _is_known_before(loop: n.Map, size: Expr) -> bool:

@@ -4,15 +4,13 @@ Statements at its start or end become a loop of their own, which is then found t
 expressions that do not depend on the recurrence are computed ahead of it, a strip at a time.
 """
 
-from collections.abc import Iterator
-
 from docc.analysis.accesses import accesses
 from docc.analysis.cost import expression_cost, trip_count, work
 from docc.analysis.dependence import ABOVE, BELOW, Dependences
 from docc.analysis.extents import in_bounds
 from docc.analysis.facts import Facts
 from docc.analysis.parallelism import Obstacle, independence
-from docc.passes.base import Context, map_bodies_with_facts, with_body
+from docc.passes.base import Context, rewrite_loops
 from docc.passes.loops import countable, duplicate, is_innermost
 from docc.passes.simplify.share import always_evaluated
 from docc.sdfg import StructuredSDFG, ops
@@ -29,25 +27,15 @@ _STRIP = 128
 
 
 def distribute_loops(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
-    def visit(body: n.Body, facts: Facts) -> Iterator[n.Node]:
-        for node in body:
-            parts = _is_serial(node) and _distributed(node, facts, context)
-            yield from parts or [map_bodies_with_facts(node, facts, visit)]
-
-    return with_body(sdfg, visit(sdfg.body, context.facts))
+    return rewrite_loops(sdfg, context, _distributed)
 
 
 def precompute_strips(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
-    def visit(body: n.Body, facts: Facts) -> Iterator[n.Node]:
-        for node in body:
-            strips = _is_serial(node) and _in_strips(node, facts, context)
-            yield strips or map_bodies_with_facts(node, facts, visit)
-
-    return with_body(sdfg, visit(sdfg.body, context.facts))
+    return rewrite_loops(sdfg, context, _in_strips)
 
 
-def _is_serial(node: n.Node) -> bool:
-    return isinstance(node, n.Loop) and not isinstance(node, n.Map) and not node.cold
+def _is_serial(loop: n.Loop) -> bool:
+    return not (isinstance(loop, n.Map) or loop.cold)
 
 
 def _is_dear(body: n.Body) -> bool:
@@ -55,8 +43,9 @@ def _is_dear(body: n.Body) -> bool:
     return not isinstance(total, Const) or total.value >= _LEAST_COST
 
 
-def _distributed(loop: n.Node, facts: Facts, context: Context) -> n.Body | None:
-    assert isinstance(loop, n.Loop)
+def _distributed(loop: n.Loop, facts: Facts, context: Context) -> n.Body | None:
+    if not _is_serial(loop):
+        return None
     done, private, aliasing = effects(loop), context.scopes.private[loop], context.aliasing
     # Maps that are inside already have the threads and the vectors.
     if done.may_leave or len(loop.body) > _MOST_STATEMENTS or not is_innermost(loop):
@@ -84,8 +73,9 @@ def _distributed(loop: n.Node, facts: Facts, context: Context) -> n.Body | None:
     return None
 
 
-def _in_strips(loop: n.Node, facts: Facts, context: Context) -> n.Loop | None:
-    assert isinstance(loop, n.Loop)
+def _in_strips(loop: n.Loop, facts: Facts, context: Context) -> n.Body | None:
+    if not _is_serial(loop):
+        return None
     trips, done = trip_count(countable(loop)), effects(loop)
     if not is_innermost(loop) or done.exits or (isinstance(trips, Const) and trips.value < _STRIP):
         return None
@@ -142,4 +132,4 @@ def _in_strips(loop: n.Node, facts: Facts, context: Context) -> n.Loop | None:
         n.Map(lane, ZERO, count, stores, position=at),
         updated(loop, start=first, stop=first + count * loop.step, body=tuple(body)),
     )
-    return n.Loop(strip, ZERO, ops.ceil_divide(trips, _STRIP), steps, position=at)
+    return (n.Loop(strip, ZERO, ops.ceil_divide(trips, _STRIP), steps, position=at),)

@@ -3,11 +3,9 @@
 Whether any iteration has set one is a reduction, after which the flag is set once.
 """
 
-from collections.abc import Iterator
-
 from docc.analysis.facts import Facts
 from docc.analysis.parallelism import Obstacle, independence
-from docc.passes.base import Context, map_bodies_with_facts, with_body
+from docc.passes.base import Context, rewrite_loops
 from docc.passes.loops import without_checks
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
@@ -18,12 +16,7 @@ from docc.sdfg.types import BOOL
 
 
 def reduce_flags(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
-    def visit(body: n.Body, facts: Facts) -> Iterator[n.Node]:
-        for node in body:
-            reduced = isinstance(node, n.Loop) and not node.cold and _reduced(node, facts, context)
-            yield from reduced or [map_bodies_with_facts(node, facts, visit)]
-
-    return with_body(sdfg, visit(sdfg.body, context.facts))
+    return rewrite_loops(sdfg, context, _reduced)
 
 
 def _when_set(flag: Var, value: Expr, raised: Const) -> Expr | None:
@@ -58,6 +51,8 @@ def _raised_value(flag: Var, loop: n.Loop) -> Const | None:
 
 
 def _reduced(loop: n.Loop, facts: Facts, context: Context) -> n.Body | None:
+    if loop.cold:
+        return None
     private, at = context.scopes.private[loop], loop.position
     lasting = sorted((x for x in effects(loop).writes - private if isinstance(x, Var)), key=repr)
     flags = {flag: value for flag in lasting if (value := _raised_value(flag, loop)) is not None}

@@ -1,10 +1,8 @@
 """Peels the last iteration off a loop that is a map but for the variables that it leaves behind."""
 
-from collections.abc import Iterator
-
 from docc.analysis.facts import Facts
 from docc.analysis.parallelism import Obstacle, independence
-from docc.passes.base import Context, map_bodies_with_facts, with_body
+from docc.passes.base import Context, rewrite_loops
 from docc.passes.loops import duplicate, without_checks
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
@@ -14,12 +12,7 @@ from docc.sdfg.traverse import substitute, updated
 
 
 def peel_last_values(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
-    def visit(body: n.Body, facts: Facts) -> Iterator[n.Node]:
-        for node in body:
-            peeled = isinstance(node, n.Loop) and not node.cold and _peeled(node, facts, context)
-            yield from peeled or [map_bodies_with_facts(node, facts, visit)]
-
-    return with_body(sdfg, visit(sdfg.body, context.facts))
+    return rewrite_loops(sdfg, context, _peeled)
 
 
 def _assigned_first(body: n.Body) -> set[Name]:
@@ -37,6 +30,8 @@ def _assigned_first(body: n.Body) -> set[Name]:
 
 
 def _peeled(loop: n.Loop, facts: Facts, context: Context) -> n.Body | None:
+    if loop.cold:
+        return None
     private = context.scopes.private[loop]
     left = _assigned_first(loop.body) - private
     if not left or effects(loop).exits or isinstance(loop, n.Map):

@@ -4,11 +4,9 @@ A sweep such as `for j: a[:, j] += a[:, j - 1]` then needs one parallel region a
 each step. Scheduling sinks the map again, in tiles, where that is better for the cache.
 """
 
-from collections.abc import Iterator
-
 from docc.analysis.facts import Facts
 from docc.analysis.parallelism import independence
-from docc.passes.base import Context, map_bodies_with_facts, with_body
+from docc.passes.base import Context, rewrite_loops
 from docc.passes.loops import is_innermost
 from docc.sdfg import StructuredSDFG
 from docc.sdfg import nodes as n
@@ -18,15 +16,10 @@ from docc.sdfg.traverse import updated, walk
 
 
 def lift_maps(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
-    def visit(body: n.Body, facts: Facts) -> Iterator[n.Node]:
-        for node in body:
-            lifted = _lifted(node, facts, context) if isinstance(node, n.Loop) else None
-            yield lifted or map_bodies_with_facts(node, facts, visit)
-
-    return with_body(sdfg, visit(sdfg.body, context.facts))
+    return rewrite_loops(sdfg, context, _lifted)
 
 
-def _lifted(loop: n.Loop, facts: Facts, context: Context) -> n.Map | None:
+def _lifted(loop: n.Loop, facts: Facts, context: Context) -> n.Body | None:
     if not loop.body or not isinstance(inner := loop.body[-1], n.Map) or inner.reductions:
         return None
     scalars, private = loop.body[:-1], context.scopes.private[loop]
@@ -47,4 +40,4 @@ def _lifted(loop: n.Loop, facts: Facts, context: Context) -> n.Map | None:
     if independence(lifted, private, context.aliasing, facts) != ():
         return None
     context.did(loop, f"interchanged with the map of line {inner.position.line}")
-    return lifted
+    return (lifted,)

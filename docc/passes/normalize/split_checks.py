@@ -12,7 +12,7 @@ from docc.analysis.cost import expression_cost
 from docc.analysis.facts import Facts
 from docc.analysis.parallelism import Obstacle, independence
 from docc.analysis.scopes import defined_in
-from docc.passes.base import Context, map_bodies_with_facts, with_body
+from docc.passes.base import Context, rewrite_loops
 from docc.passes.loops import cold_copy, duplicate, without_checks
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
@@ -26,12 +26,7 @@ _DEAREST_VALIDATED = 12
 
 
 def split_checks(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
-    def visit(body: n.Body, facts: Facts) -> Iterator[n.Node]:
-        for node in body:
-            split = _split(node, facts, context) if isinstance(node, n.Loop) else None
-            yield from split or [map_bodies_with_facts(node, facts, visit)]
-
-    return with_body(sdfg, visit(sdfg.body, context.facts))
+    return rewrite_loops(sdfg, context, _split)
 
 
 def _split(loop: n.Loop, facts: Facts, context: Context) -> n.Body | None:

@@ -29,7 +29,7 @@ _RECORD = Plan(literals.qualified_name(capture.record), [], [[]]).text()
 def capture_regions(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
     """It runs after the schedule, so that it changes no decision of the optimiser, and before
     buffers and transfers are placed, which then serve its host calls like any others."""
-    if not context.options.capture_args or context.origin is None:
+    if not context.options.capture_args or context.in_helper:
         return sdfg
     if any(isinstance(node, n.Call) and node.function == _BEGIN for node in walk(sdfg.body)):
         return sdfg

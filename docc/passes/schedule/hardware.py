@@ -11,9 +11,9 @@ _USUAL_CACHES = {1: 32 << 10, 2: 512 << 10, 3: 2 << 20}
 _LARGEST_CACHE = 8 << 20
 
 
-def _described(field: str) -> list[str]:
+def _features() -> list[str]:
     with suppress(OSError), open("/proc/cpuinfo") as file:
-        return next((line for line in file if line.startswith(field)), "").split()
+        return next((line for line in file if line.startswith("flags")), "").split()
     return []
 
 
@@ -32,7 +32,7 @@ def _cache_bytes() -> tuple[int, ...]:
 
 
 # The processors that had AVX-512 before this extension slow their clock down for it.
-VECTOR_BYTES = 64 if "avx512_vbmi2" in _described("flags") else 32
+VECTOR_BYTES = 64 if "avx512_vbmi2" in _features() else 32
 #: One thread's share of each level of cache, the nearest first.
 CACHE_BYTES = _cache_bytes()
 

@@ -45,6 +45,13 @@ class _Sum:
         """The range between two places, of which the first is nearer the fixed end."""
         return (one, other) if loop.step is ONE else (other, one)
 
+    def edge(self, loop: n.Loop, iteration: Expr) -> Expr:
+        """Where the moving end is in that iteration."""
+        return ops.substitute(self.moving, {loop.index: iteration})
+
+    def taking(self, partial_sum: Load) -> n.Assign:
+        return updated(self.statement, value=ops.cast(partial_sum, self.statement.target.type))
+
 
 def look_ahead(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
     def visit(body: n.Body, facts: Facts) -> Iterator[n.Node]:
@@ -80,7 +87,7 @@ def look_ahead_on_threads(sdfg: StructuredSDFG, context: Context) -> StructuredS
 
 def _streams_a_matrix(loop: n.Loop, found: _Sum, facts: Facts) -> bool:
     """Whether it is one long solve, and not one of the many short ones in a factorisation."""
-    first = ops.substitute(found.moving, {loop.index: loop.start})
+    first = found.edge(loop, loop.start)
     return (
         facts.depths.keys().isdisjoint(trip_count(loop).variables)
         and ops.less_equal(*found.over(loop, found.fixed, first)) is TRUE
@@ -97,7 +104,7 @@ def _blocked_for_threads(loop: n.Loop, found: _Sum, context: Context) -> n.Loop:
     block, lane = names.index("block"), names.variable("lane", INT, (0, _SHARED_BLOCK - 1))
     first, type = loop.start + block * loop.step * _SHARED_BLOCK, statement.target.type
     count = ops.minimum(trip_count(loop) - block * _SHARED_BLOCK, _SHARED_BLOCK)
-    split = ops.substitute(found.moving, {loop.index: first})
+    split = found.edge(loop, first)
     earlier, ahead = found.over(loop, found.fixed, split), names.array("ahead", type.strong, [0])
     total, term = names.variable("total", type), names.variable("term", INT)
     value = ops.substitute(found.value, {loop.index: first + lane * loop.step, found.index: term})
@@ -110,9 +117,7 @@ def _blocked_for_threads(loop: n.Loop, found: _Sum, context: Context) -> n.Loop:
         n.Map(term, *earlier, (add,), reductions=(reduction,), position=found.node.position),
         n.Assign(Load(ahead, [lane]), ops.cast(total, ahead.type), position=at),
     )
-    taken = updated(
-        statement, value=ops.cast(Load(ahead, [(loop.index - first) * loop.step]), type)
-    )
+    taken = found.taking(Load(ahead, [(loop.index - first) * loop.step]))
     start, stop = found.over(loop, split, found.moving)
     rest = updated(
         found.node,
@@ -199,14 +204,13 @@ def _blocked(loop: n.Loop, found: _Sum, context: Context) -> n.Loop:
     # The short block comes first, where there is nothing earlier.
     first = loop.stop - (blocks - block) * loop.step * size
     lowest = first if loop.step is ONE else first - (size - 1)
-    type = statement.target.type
-    ahead = names.array("ahead", type.strong, [0])
-    split = ops.substitute(found.moving, {loop.index: first})
+    ahead = names.array("ahead", statement.target.type.strong, [0])
+    split = found.edge(loop, first)
     earlier = found.over(loop, found.fixed, split)
     value = ops.substitute(found.value, {loop.index: lowest + _LANE})
     rectangle = (_in_lanes if across < along else _in_rows)(found, value, earlier, ahead, names)
     looks_ahead = ops.all_of([ops.less(0, block), ops.less(*earlier)])
-    taken = updated(statement, value=ops.cast(Load(ahead, [loop.index - lowest]), type))
+    taken = found.taking(Load(ahead, [loop.index - lowest]))
     rest = found.over(loop, ops.select(looks_ahead, split, found.fixed), found.moving)
     most = size + _SCATTERED_BLOCK  # It never has more terms; this tells the later passes so.
     term = names.variable("term", INT, (0, most))

@@ -13,7 +13,7 @@ from docc.passes.fuse.rows import FusedRow, fuse_row
 from docc.passes.loops import countable, duplicate
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
-from docc.sdfg.effects import effects, names_in, own_effects
+from docc.sdfg.effects import effects, names_in
 from docc.sdfg.expr import ONE, ZERO, Expr, Var
 from docc.sdfg.traverse import substitute, updated, walk
 from docc.sdfg.types import INT
@@ -67,7 +67,7 @@ def _lag(rows: n.Loop, fused: FusedRow, facts: Facts, context: Context) -> int |
     ):
         return None
     changed = context.aliasing.overlapping(effects(rows).changes)
-    if not changed.isdisjoint(names_in(fused.condition) | own_effects(row).reads):
+    if not changed.isdisjoint(names_in(fused.condition)):
         return None
     dependences = Dependences(context.aliasing, facts, changed)
 
