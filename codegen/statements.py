@@ -280,6 +280,10 @@ class Statements:
     ) -> None:
         index = self.cpp(node.index)
         before, advance = ("<", "++") if node.step is ONE else (">", "--")
+        for stretch in node.prefetches if isinstance(node, n.Map) else ():
+            self.line(
+                f"docc::prefetch({self.cpp.address(stretch.first)}, {self.cpp(stretch.count)});"
+            )
         with (
             polls.strips(self, node, start, stop) as strip,
             streams.parts(self, node, *strip) as (begin, end),

@@ -125,7 +125,8 @@ def inputs(node: n.Node) -> list[Expr]:
         case n.Loop():
             threads = node.threads if isinstance(node, n.Map) else None
             estimates = [threads.worthwhile] if threads else []
-            estimates += [node.streams] if isinstance(node, n.Map) else []
+            if isinstance(node, n.Map):
+                estimates += [node.streams, *(stretch.count for stretch in node.prefetches)]
             estimates += [node.poll.work, node.poll.may_lag] if node.poll else []
             return [node.start, node.stop, node.step, *estimates]
     held = operands(node.arguments if isinstance(node, n.Call) else node)

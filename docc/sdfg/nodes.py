@@ -106,6 +106,14 @@ class Threads(Part):
 
 
 @dataclass(frozen=True)
+class Stretch(Part):
+    """Neighbours in memory, from `first` on. They need not exist."""
+
+    first: Load
+    count: Expr
+
+
+@dataclass(frozen=True)
 class Poll(Part):
     """How a loop counts its work, so that a long call can be interrupted."""
 
@@ -271,6 +279,8 @@ class Map(Loop):
     simd: bool = False
     #: When its last statement, which fills a stretch of memory, stores past the cache.
     streams: Expr = field(default=FALSE, metadata={"written_if_set": True})
+    #: What it asks the cache for before it starts.
+    prefetches: tuple[Stretch, ...] = field(default=(), metadata={"written_if_set": True})
 
 
 @dataclass(frozen=True, eq=False)

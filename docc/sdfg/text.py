@@ -89,6 +89,7 @@ def _loop(loop: n.Loop) -> str:
     notes = [f"{r.combine} into {r.target!r}" for r in loop.reductions]
     notes += ["threads"] * (loop.threads is not None) + ["simd"] * loop.simd
     notes += ["may stream"] * (loop.streams is not FALSE)
+    notes += [f"prefetches {show(stretch.first)}" for stretch in loop.prefetches]
     return f"map {text}" + (f" [{', '.join(notes)}]" if notes else "")
 
 

@@ -120,6 +120,8 @@ def problems(record: object) -> Iterator[Problem]:
             yield from _typed("may_lag", record.may_lag, PY_BOOL)
             if record.place not in ("iteration", "strip", "count"):
                 yield "place", "expected iteration, strip or count"
+        case n.Stretch():
+            yield from _typed("count", record.count, INT)
         case StructuredSDFG():
             yield from _typed("precondition", record.precondition, PY_BOOL)
 

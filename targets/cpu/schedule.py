@@ -18,6 +18,7 @@ from docc.passes.schedule.panels import solve_in_panels
 from docc.passes.schedule.peel import peel_borders
 from docc.passes.schedule.polls import place_polls
 from docc.passes.schedule.predicates import branches_to_selects
+from docc.passes.schedule.prefetch import prefetch_rows
 from docc.passes.schedule.promote import promote_accumulators
 from docc.passes.schedule.registers import tile_registers
 from docc.passes.schedule.sink_maps import sink_maps
@@ -80,5 +81,6 @@ def _without_polls(optimises: bool, threads: bool) -> list[Stage]:
             propagate,
             vectorise,
             *([share_either_level, stream_stores] if threads else []),
+            prefetch_rows,
         ],
     )

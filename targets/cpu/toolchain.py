@@ -35,6 +35,7 @@ def flags(options: Options, optimises: bool, threads: bool) -> tuple[list[str], 
         chosen.append("-mcpu=native")
     if not compiler.is_clang():  # These turn selects back into branches, which do not vectorise.
         chosen += ["-fno-tree-sink", "-fno-thread-jumps"]
+        chosen.append("-fno-loop-unroll-and-jam")  # It can undo the vectors of a tile.
     if options.math == "fast":
         chosen.append("-freciprocal-math")
     if not (relaxed and _has_vector_math()):

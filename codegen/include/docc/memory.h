@@ -16,6 +16,11 @@ namespace docc {
 struct OutOfMemory {};
 struct ArrayTooLarge {};
 
+template <class T>
+DOCC_INLINE void prefetch(const T* first, int64_t count) {
+  for (int64_t byte = 0; byte < count * int64_t(sizeof(T)); byte += 64) __builtin_prefetch((const void*)(uintptr_t(first) + byte));
+}
+
 // A pointer to elements that may be misaligned. Its offsets count bytes.
 template <class T>
 struct Packed {
@@ -93,10 +98,12 @@ class Pool {
     if (bytes > small || count == capacity) while (count) free_block(idle[--count]);
     // Room to grow, for a temporary that is a little longer in each iteration.
     if (reuses && bytes < roomy) bytes = (bytes | (bytes < small ? 255 : small - 1)) + 1;
+    // Threads may share a larger block, and their parts should not meet inside a cache line.
+    constexpr size_t unshared = 1024;
     void* memory = spare::take(bytes);
     const bool untouched = !memory && zeroed && bytes >= huge;  // Such pages cost nothing until used.
     if (untouched) memory = calloc(bytes, 1);
-    else if (bytes <= small) memory = malloc(bytes);
+    else if (bytes <= unshared) memory = malloc(bytes);
     else if (!memory && posix_memalign(&memory, 64, bytes)) memory = nullptr;
     docc_block* block = memory ? (docc_block*)malloc(sizeof(docc_block)) : nullptr;
     if (!block) {

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import docc
+from docc.analysis.accesses import accesses
 from docc.passes.loops import is_innermost
 from docc.sdfg import nodes as n
 from support.agreement import agrees_at_sizes, define, raises_alike
@@ -252,3 +253,28 @@ def test_what_reads_a_sweep_is_fused_into_it():
     assert not Optimised(lambda a: smoothed_columns(a, True), rng.random((9, 9))).fired(
         "follow_sweeps"
     )
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+def test_a_sweep_over_tiles_of_columns_fetches_ahead(backwards):
+    def f(a):
+        peaks = np.zeros(a.shape[1])
+        for step in range(len(a)):
+            peaks[:] = np.maximum(peaks / 2, a[len(a) - 1 - step if backwards else step])
+        return peaks
+
+    result = Optimised(f, rng.random((9, 70)))
+    [tile] = [loop for loop in result.nodes(n.Map) if loop.prefetches]
+    [stretch] = tile.prefetches
+    [read] = {access.subscripts[0] for access in accesses(tile.body) if access.array.name == "a"}
+    assert (stretch.first.args[0] - read).value == (-3 if backwards else 3)
+    final = result.stages["py5.post_sched"]
+    assert "prefetches a[" in str(type(final).from_json(final.to_json()))
+    agrees_at_sizes(f, [(rng.random(shape),) for shape in ((2, 0), (2, 99_999), (500, 333))])
+
+
+def test_whole_rows_are_not_fetched_ahead():
+    def f(a):
+        return a[:, 1:] - a[:, :-1]
+
+    assert not Optimised(f, rng.random((9, 70))).fired("prefetch_rows")
