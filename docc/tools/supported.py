@@ -135,6 +135,8 @@ def _member(key: Any) -> tuple[str, list[str]]:
     groups = {None: _ARRAYS, np.ndarray: _ARRAYS, np.ufunc: _UFUNC_METHODS, np.object_: _GENERATORS}
     if key.owner in groups or key.owner is None:
         return groups[key.owner], [key.name]
+    if key.owner.__module__.startswith("scipy."):  # It has a section, imported or not.
+        return _OTHERS, []
     return _OTHERS, [f"{key.owner.__name__}.{key.name}"]
 
 

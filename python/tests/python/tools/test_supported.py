@@ -1,7 +1,6 @@
 """The page that lists the library."""
 
-import subprocess
-import sys
+import importlib
 from pathlib import Path
 
 from docc.library import table
@@ -10,11 +9,9 @@ from docc.tools import supported
 PAGE = Path(__file__).parents[4] / "docs" / "supported.md"
 
 
-def test_the_page_is_current():
-    # In a fresh process, as `make docs` writes it: earlier tests may have added entries here.
-    command = [sys.executable, "-X", "utf8", "-m", "docc.tools.supported"]
-    written = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
-    assert PAGE.read_text(encoding="utf-8") == written, "run: make docs"
+def test_the_page_is_current_whatever_has_been_imported():
+    importlib.import_module("scipy.stats")
+    assert PAGE.read_text(encoding="utf-8") == supported.page(), "run: make docs"
 
 
 def test_300_or_more_of_numpy_are_supported():
