@@ -32,6 +32,8 @@ __attribute__((noinline)) inline bool polyfit(const Exchange& call) {
     for (int k = 0; k < terms; ++k, power *= base) column(k)[i] = power;
     column(terms)[i] = read<double>((const char*)y.as.data + i * y.strides[0]);
   }
+  const double size = dot(column(terms), column(terms), n);
+  if (!(0x1p-400 < size && size < 0x1p400)) return false;
   // The powers are orthogonal columns times a unit triangle. Then come the coefficients of y.
   double triangle[most_terms][most_terms + 1], before[most_terms], after[most_terms];
   for (int k = 0; k < terms; ++k) before[k] = dot(column(k), column(k), n);

@@ -163,6 +163,17 @@ __attribute__((noinline)) inline bool slogdet(const Exchange& call) {
   return signs.deliver() && logarithms.deliver();
 }
 
+// Whether row i of a Cholesky factor leaves the matrix clearly definite. A pivot alone cannot tell,
+// as small ones before it magnify its rounding. So this solves for a right side of the diagonal's
+// roots, with the signs that make the solution `growth` largest.
+inline bool stays_definite(const double* row, int64_t i, double diagonal, double* growth) {
+  double sum = 0;
+#pragma omp simd reduction(+ : sum)
+  for (int64_t k = 0; k < i; ++k) sum -= row[k] * growth[k];
+  growth[i] = (sum + __builtin_copysign(__builtin_sqrt(diagonal), sum)) / row[i];
+  return row[i] * row[i] > tiny && growth[i] * growth[i] * least_pivot < 1;
+}
+
 // NumPy transposes a matrix for LAPACK, and the factor back, which takes about as long as factoring it.
 // Our lower triangle is Fortran's upper one as it lies.
 inline bool large_cholesky(const Exchange& call) {
@@ -175,8 +186,8 @@ inline bool large_cholesky(const Exchange& call) {
   if (!potrf) return false;
   const auto at = [&](int64_t i, int64_t j) { return read<double>((const char*)matrix.as.data + i * matrix.strides[0] + j * matrix.strides[1]); };
   Pool pool;
-  Buffer buffer;
-  double* const factor = pool.empty<double>(buffer, n, n);
+  Buffer buffer, scratch;
+  double *const factor = pool.empty<double>(buffer, n, n), *const growth = pool.empty<double>(scratch, n);
   bool moderate = true;
   for (int64_t i = 0; i < n; ++i) {
     for (int64_t j = 0; j <= i; ++j) moderate &= absolute(factor[i * n + j] = at(i, j)) < huge;
@@ -184,7 +195,7 @@ inline bool large_cholesky(const Exchange& call) {
   }
   int64_t failed = !moderate;
   if (moderate) potrf("U", &n, factor, &n, &failed, 1);
-  for (int64_t i = 0; i < n && !failed; ++i) failed = !(factor[i * n + i] * factor[i * n + i] > tiny + least_pivot * at(i, i));
+  for (int64_t i = 0; i < n && !failed; ++i) failed = !stays_definite(factor + i * n, i, at(i, i), growth);
   if (failed) return false;
   Pool::detach(buffer.block);
   call.received->as.data = factor, call.received->block = buffer.block;
@@ -198,15 +209,17 @@ __attribute__((noinline)) inline bool cholesky(const Exchange& call) {
   if (!count) return large_cholesky(call);
   Result result(*call.received, int64_t(call.count()));
   Square l;
+  double growth[largest];
   for (int64_t number = 0, place = 0; number < count; ++number) {
     if (!l.load(*call.given, number)) return false;
     for (int i = 0; i < l.n; ++i) {
+      const double diagonal = l.a[i][i];
       for (int j = 0; j <= i; ++j) {
         double rest = l.a[i][j];
         for (int k = 0; k < j; ++k) rest -= l.a[i][k] * l.a[j][k];
-        if (i == j && !(rest > tiny + least_pivot * absolute(l.a[i][i]))) return false;
         l.a[i][j] = i == j ? __builtin_sqrt(rest) : rest / l.a[j][j];
       }
+      if (!stays_definite(l.a[i], i, diagonal, growth)) return false;
       for (int j = 0; j < l.n; ++j) result.set_real(place++, j <= i ? l.a[i][j] : 0);
     }
   }

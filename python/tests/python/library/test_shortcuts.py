@@ -55,6 +55,24 @@ def test_numpy_decides_about_a_large_doubtful_factor():
     agrees_at_sizes(lambda a: np.linalg.cholesky(a), [(a,) for a in (spd, above, *spoilt)])
 
 
+@pytest.mark.parametrize("size", [3, 30])
+def test_numpy_decides_where_one_small_pivot_hides_a_singular_one(size, host_calls):
+    cases = []
+    for shift in range(20):
+        rows = np.array([[7000.0, 3712], [7002 + shift, 3715], [-80, 63]])
+        gram = np.eye(size)
+        gram[:3, :3] = rows @ rows.T
+        cases.append((gram,))
+    agrees_at_sizes(lambda a: np.linalg.cholesky(a), cases)
+    assert len(host_calls) == len(cases)
+
+
+def test_a_fit_to_tiny_values_does_not_underflow():
+    x = np.arange(5.0)
+    slope, _ = docc.program(lambda x, y: np.polyfit(x, y, 1))(x * 1e-30, x * 1e-300)
+    assert slope * 1e270 == pytest.approx(1)
+
+
 def test_numpy_decides_about_doubtful_matrices():
     _, spd, b = matrices(3)
     singular, eye = np.arange(9.0).reshape(3, 3), np.eye(3)
