@@ -17,7 +17,7 @@ from docc.sdfg.traverse import walk
 from docc.sdfg.types import INT, Array, ScalarType
 from docc.targets.device.printer import DeviceUnit
 
-_WRAPPING = {"add": "+", "subtract": "-", "multiply": "*", "negative": "-"}
+_WRAPPING = {"add": "plus", "subtract": "minus", "multiply": "times", "negative": "minus"}
 _OWN_COMPLEX = frozenset(("sqrt", "exp", "exp2", "log", "log2", "log10", "power"))
 
 
@@ -28,11 +28,8 @@ class KernelExpressions(Expressions):
             return f"docc::gpu::complex_{expr.name}({', '.join(map(self.exact, expr.args))})", _ATOM
         if expr.name not in _WRAPPING or not type.is_integer or type is INT:
             return super()._operation(expr)
-        # NumPy's integers wrap, and nvcc has no -fwrapv.
-        unsigned = "uint64_t" if type.size == 8 else "uint32_t"
-        operands = [f"{unsigned}({self(arg)})" for arg in expr.args]
-        text = f" {_WRAPPING[expr.name]} ".join(["0", *operands][-2:])
-        return f"{type_name(type)}({text})", _ATOM
+        operands = ", ".join(["0", *map(self, expr.args)][-2:])
+        return f"docc::gpu::{_WRAPPING[expr.name]}<{type_name(type)}>({operands})", _ATOM
 
 
 def grid_of(launch: Launch) -> list[n.Map]:

@@ -89,6 +89,17 @@ def test_exponentials_of_other_values_wait_for_the_maximum(where):
     check(where, near_misses, (random(5000), random(5000) * 0.5))
 
 
+@pytest.mark.parametrize("where", NARROW)
+def test_integers_wrap_in_a_condition(where):
+    def f(k, small, x):
+        x[k * small == x] = 0
+        return np.where(-small * small - small + 100 < small[::-1], x, 1)
+
+    k = (np.arange(-60, 60) * 2**57)[::2]
+    small = np.arange(-120, 120, 4, dtype=np.int8)
+    agrees_on(f, lambda: (k, small, k * small + np.arange(60.0) % 2 * 2**60), **opened(where))
+
+
 def summary(x):
     return x.sum(), x.max(), (x > 3.99).any(), (x > 0).sum()
 

@@ -10,6 +10,11 @@ namespace docc::gpu {
 
 constexpr int block_size = 256, warps_per_block = block_size / warp_width;
 
+// NumPy's integers wrap, and nvcc has no -fwrapv. Written out in a lambda, the casts can crash g++ 12.
+template <class T> DOCC_SCALAR T plus(T a, T b) { return T(uint64_t(a) + uint64_t(b)); }
+template <class T> DOCC_SCALAR T minus(T a, T b) { return T(uint64_t(a) - uint64_t(b)); }
+template <class T> DOCC_SCALAR T times(T a, T b) { return T(uint64_t(a) * uint64_t(b)); }
+
 // Room for one value of each warp of the block.
 template <class T>
 DOCC_IN_KERNEL T* exchange() {
