@@ -31,22 +31,24 @@ struct Square {
 // Elimination with partial pivoting. Row i of the factors comes from row `origin[i]`.
 struct Factors : Square {
   int origin[largest];
-  double reciprocal[largest], sign;
+  double sign;
 
   __attribute__((noinline)) bool of(const docc_value& stack, int64_t number) {
     if (!load(stack, number)) return false;
     sign = 1;
     for (int i = 0; i < n; ++i) origin[i] = i;
+    double growth[largest];  // How much each pivot magnifies the rounding of later ones, at most.
     for (int k = 0; k < n; ++k) {
       int best = k;
       double above = tiny;  // A pivot far below these is what cancellation has left.
-      for (int i = 0; i < k; ++i) above += absolute(a[i][k]);
+      for (int i = 0; i < k; ++i) above += growth[i] * absolute(a[i][k]);
       for (int i = k + 1; i < n; ++i) best = absolute(a[i][k]) > absolute(a[best][k]) ? i : best;
       if (!(absolute(a[best][k]) > least_pivot * above)) return false;
       if (best != k) exchange(k, best);
-      reciprocal[k] = 1 / a[k][k];
+      const double reciprocal = 1 / a[k][k];
+      growth[k] = 1 + above * absolute(reciprocal);
       for (int i = k + 1; i < n; ++i) {
-        const double factor = a[i][k] *= reciprocal[k];
+        const double factor = a[i][k] *= reciprocal;
         for (int j = k + 1; j < n; ++j) a[i][j] -= factor * a[k][j];
       }
     }

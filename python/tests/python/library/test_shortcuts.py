@@ -67,6 +67,15 @@ def test_numpy_decides_where_one_small_pivot_hides_a_singular_one(size, host_cal
     assert len(host_calls) == len(cases)
 
 
+@pytest.mark.parametrize("routine", ["inv(a)", "solve(a, a[0])", "det(a)", "slogdet(a)"])
+def test_numpy_decides_where_nearly_equal_columns_hide_a_low_rank(routine, host_calls):
+    left, cases = np.array([[5.0, 3], [-7, 2], [1, 9]]), []
+    for shift in range(20):
+        cases.append((left @ np.array([[3e7, 3e7 + shift + 1, 4], [7e7, 7e7 - 2, -5]]),))
+    agrees_at_sizes(define(f"def f(a):\n    return np.linalg.{routine}"), cases)
+    assert len(host_calls) == len(cases)
+
+
 def test_a_fit_to_tiny_values_does_not_underflow():
     x = np.arange(5.0)
     slope, _ = docc.program(lambda x, y: np.polyfit(x, y, 1))(x * 1e-30, x * 1e-300)
