@@ -147,7 +147,7 @@ class _Selector:
             self.new_axis()
             return
         for axis, extent in enumerate(mask.shape, self.axis):
-            _check_mask_extent(self.b, axis, self.array.shape[axis], extent)
+            check_mask_extent(self.b, axis, self.array.shape[axis], extent)
         for vector in coordinates(self.b, mask):
             self.gathers[len(self.shape)] = vector, False
             self.keep()
@@ -273,7 +273,10 @@ def write(b: Context, array: NdArray, index: Value, value: Value) -> None:
         _write_where(b, array, index, source)
         return
     if _is_plain_mask(array, index) and len(shape_of(source)) > 1:
-        b.fail(TypeError, "assigning through a mask takes a value of at most one dimension")
+        differs = ops.any_of(map(ops.not_equal, array.shape, shape_of(index)))
+        b.check(
+            differs, TypeError, "assigning through a mask takes a value of at most one dimension"
+        )
     selection = select(b, array, index, shape_of(source))
     if selection.is_element and isinstance(source, NdArray) and source.rank:
         b.fail(ValueError, "setting an array element with a sequence.")
@@ -299,14 +302,19 @@ def _is_plain_mask(array: NdArray, index: Value) -> bool:
 
 def _write_where(b: Context, array: NdArray, mask: NdArray, value: Expr) -> None:
     for axis, (wanted, extent) in enumerate(zip(array.shape, mask.shape, strict=True)):
-        _check_mask_extent(b, axis, wanted, extent)
+        check_mask_extent(b, axis, wanted, extent)
     element = convert_for_store(b, value, array.type) if value.type.weak else value
-    arrays.fill(b, array, lambda _: element, mask.at)
+    arrays.fill(b, array.view(shape=mask.shape), lambda _: element, mask.at)
 
 
-def _check_mask_extent(b: Context, axis: int, wanted: Expr, extent: Expr) -> None:
+def check_mask_extent(b: Context, axis: int, wanted: Expr, extent: Expr) -> None:
+    """NumPy lets an empty axis of a mask stand for one of any length."""
+    if b.assume(ops.equal(wanted, extent)):
+        return
     message = (
         f"boolean index did not match indexed array along axis {axis}; "
         "size of axis is {} but size of corresponding boolean axis is {}"
     )
-    b.check(ops.equal(wanted, extent), IndexError, message, wanted, extent)
+    fits = ops.any_of([ops.equal(wanted, extent), ops.equal(extent, 0)])
+    b.check(fits, IndexError, message, wanted, extent)
+    b.learn(ops.less_equal(extent, wanted))

@@ -237,7 +237,7 @@ def _flat_positions(b: Context, size: Expr, key: Value) -> Expr | NdArray:
         return positions
     if positions.type.kind != "b" or positions.rank != 1:
         b.fail(IndexError, "a flat index must hold integers, or be a 1-d mask")
-    b.check(ops.equal(positions.shape[0], size), IndexError, "the mask has another size")
+    indexing.check_mask_extent(b, 0, size, positions.shape[0])
     return indexing.coordinates(b, positions)[0]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from docc.sdfg.expr import is_op
-from support.agreement import agrees
+from support.agreement import agrees, agrees_at_sizes
 from support.lines import all_agree
 
 PARTS = [":", ":", "1:", "::-1", "1", "n", "None", "...", "i", "j", "column", "[0, -1]", "point"]
@@ -103,3 +103,37 @@ def test_a_short_last_batch_needs_no_second_library():
 
     precondition = agrees(f, np.arange(10.0), 4).to_sdfg(np.arange(10.0), 4).precondition
     assert not [c for c in precondition if any(is_op(p, "floor_divide") for p in c.walk())]
+
+
+def read_masked(a, mask):
+    return a[mask], a[mask].sum(), a[mask.any(axis=1)]
+
+
+def fill_masked(a, mask):
+    a[mask] = 7
+    a[::-1][mask] += 1
+
+
+def assign_matrix_masked(a, mask):
+    a[mask] = a[:1, :1]
+
+
+def flat_masked(a, mask):
+    a.T.flat[mask.ravel()] = 7
+    return a.flat[mask.ravel()]
+
+
+@pytest.mark.parametrize("f", [read_masked, fill_masked, assign_matrix_masked, flat_masked])
+def test_an_empty_axis_of_a_mask_fits_any_length(f):
+    a = np.arange(12.0).reshape(3, 4)
+    shapes = (3, 4), (0, 4), (3, 0), (0, 0), (0, 5), (2, 0), (4, 3)
+    agrees_at_sizes(f, [(a, np.ones(shape, bool)) for shape in shapes])
+
+
+def test_a_mask_whose_length_depends_on_data():
+    def f(a, b):
+        a[b[b > 0] > 1] = -1
+        return a[b[b > 0] < 2]
+
+    a = np.arange(3.0)
+    agrees_at_sizes(f, [(a, np.arange(4.0) - shift) for shift in (0, 1, 9, -1)])
