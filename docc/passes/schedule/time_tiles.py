@@ -3,11 +3,11 @@
 Each thread takes a band, and does all of those steps that it can without its neighbours: a
 trapezoid that narrows with each step. It moves a front through the band, so that a row goes
 through all the steps while it is in the cache. A second phase fills in the triangles between the
-bands. Nothing is computed twice, and the threads meet twice for all the steps.
+bands, and on a periodic grid the one across its ends. Nothing is computed twice, and the threads
+meet twice for all the steps.
 """
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import combinations
 
@@ -18,11 +18,11 @@ from docc.passes.base import Context, Pass, with_body
 from docc.passes.loops import duplicate
 from docc.passes.schedule import hardware, threads
 from docc.passes.schedule.periods import Period, period_of
+from docc.passes.schedule.time_stages import Stage, Staging, staging_of
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
-from docc.sdfg.effects import Name, body_effects, bound_indices, effects, names_in, own_effects
+from docc.sdfg.effects import body_effects, effects
 from docc.sdfg.expr import ONE, ZERO, Const, Expr, Var, const
-from docc.sdfg.names import Namer
 from docc.sdfg.traverse import map_bodies, substitute, updated, walk
 from docc.sdfg.types import INT, Array
 
@@ -33,44 +33,6 @@ _MOST_STATEMENTS = 96
 _PERIODS_IN_CACHE = (16, 3)
 #: How many times as wide as its triangle a band is, at least.
 _BAND_TO_TRIANGLE = 4
-
-
-@dataclass(frozen=True)
-class _Stage:
-    """A sweep over rows, or code that works around the one row `position`."""
-
-    node: n.Node
-    position: Expr
-    touches: set[rows.Touch]
-
-    @property
-    def sweep(self) -> n.Map | None:
-        node = self.node
-        return node if isinstance(node, n.Map) and node.index is self.position else None
-
-
-@dataclass(frozen=True)
-class _Edge:
-    """How far each stage keeps away from one end of a band, and how much further each period."""
-
-    lags: Sequence[int]
-    slope: int
-
-    @classmethod
-    def of(cls, stages: Sequence[_Stage], side: int) -> "_Edge":
-        needs = {
-            (p, q): max(distance * side for distance in found)
-            for p, earlier in enumerate(stages)
-            for q, later in enumerate(stages)
-            if (found := rows.distances(earlier.touches, later.touches))
-        }
-        lags: list[int] = []
-        for q in range(len(stages)):
-            lags.append(max([0, *(lags[p] + needs[p, q] for p in range(q) if (p, q) in needs)]))
-        return cls(lags, max([0, *(lags[p] + need - lags[q] for (p, q), need in needs.items())]))
-
-    def after(self, periods: Expr) -> Expr:
-        return periods * self.slope + max(self.lags)
 
 
 def tile_time(threaded: bool) -> Pass:
@@ -112,23 +74,22 @@ def _tiled(loop: n.Node, threaded: bool, context: Context) -> n.Body | None:
         return None
     scalars = [node for node in period.body if _names_a_scalar(node, changed)]
     varying = {loop.index, *done.changes}
-    stages: list[_Stage] = []
-    for node in period.body:
+    rest = tuple(node for node in period.body if node not in scalars)
+    for node in rest:
         others = body_effects(other for other in period.body if other is not node)
-        if node not in scalars:
-            alone = others.mentions.isdisjoint(effects(node).changes - changed)
-            found = _stages(node, changed, varying, context.names) if alone else None
-            if found is None:
-                return None
-            stages += found
+        if not others.mentions.isdisjoint(effects(node).changes - changed):
+            return None
     # The scalars move ahead of the stages, so each must have one value.
-    once = len(body_effects(scalars).writes) == len(scalars)
-    long = any(stage.sweep and not isinstance(trip_count(stage.sweep), Const) for stage in stages)
+    if len(body_effects(scalars).writes) != len(scalars):
+        return None
+    staging = staging_of(rest, changed, varying, context.names)
     # Where no row needs another, the map has been lifted out of the loop if that pays.
-    if not once or not long or not any(_Edge.of(stages, side).slope for side in (-1, 1)):
+    if staging is None or not staging.slope:
+        return None
+    if all(isinstance(trip_count(stage.sweep), Const) for stage in staging.stages if stage.sweep):
         return None
     context.did(loop, "runs several steps at a time on bands of rows, when there is enough work")
-    return _Tiling(loop, period, scalars, stages, threaded, context).code()
+    return _Tiling(loop, period, scalars, staging, threaded, context).code()
 
 
 def _names_a_scalar(node: n.Node, changed: set[Array]) -> bool:
@@ -140,42 +101,21 @@ def _names_a_scalar(node: n.Node, changed: set[Array]) -> bool:
     )
 
 
-def _stages(
-    node: n.Node, changed: set[Array], varying: Collection[Name], names: Namer
-) -> list[_Stage] | None:
-    if isinstance(node, n.Map) and not node.reductions:
-        fixed = own_effects(node).reads.isdisjoint(varying)
-        if fixed and (found := rows.touches(node, changed, node.index)):
-            return [_Stage(node, node.index, found)]
-    row = next(iter(rows.row_subscripts(node, changed)), None)
-    indices = {index for inner in walk((node,)) for index in bound_indices(inner)}
-    if row is not None and not row.loads and names_in(row).isdisjoint({*varying, *indices}):
-        if found := rows.touches(node, changed, row):
-            return [_Stage(node, row, found)]
-    # The two borders of a grid may have been fused.
-    if not isinstance(node, n.Map) or node.reductions:
-        return None
-    if len(node.body) < 2 or not effects(node).changes <= changed:
-        return None
-    parts = (duplicate((updated(node, body=(part,)),), (), names)[0] for part in node.body)
-    each = [_stages(part, changed, varying, names) for part in parts]
-    return None if None in each else [stage for stages in each for stage in stages or ()]
-
-
 class _Tiling:
     def __init__(
         self,
         loop: n.Loop,
         period: Period,
         scalars: Sequence[n.Node],
-        stages: Sequence[_Stage],
+        staging: Staging,
         threaded: bool,
         context: Context,
     ) -> None:
-        self.loop, self.period, self.scalars, self.stages = loop, period, scalars, stages
+        self.loop, self.period, self.scalars = loop, period, scalars
         self.threaded, self.context, self.at = threaded, context, loop.position
-        self.left, self.right = _Edge.of(stages, -1), _Edge.of(stages, 1)
-        self.sweeps = [stage.sweep for stage in stages if stage.sweep]
+        self.stages, self.ring, self.slope = staging.stages, staging.ring, staging.slope
+        self.left, self.right = staging.left, staging.right
+        self.sweeps = [stage.sweep for stage in self.stages if stage.sweep]
         self.next = context.names.variable(f"next_{loop.index.name}", INT)
 
     def let(self, body: list[n.Node], name: str, value: Expr, least: int | None = None) -> Var:
@@ -220,12 +160,11 @@ class _Tiling:
         cached = self.let(body, "cached_rows", self.cached_rows(size), 0)
         most = ops.minimum(periods, _MOST_PERIODS)
         most = ops.minimum(most, ops.floor_divide(cached, 2 * max(self.right.slope, 1)))
-        if self.threaded:
-            band = self.let(body, "band", hardware.per_thread(last - first))
+        if self.threaded or self.ring is not None:
+            band = self.let(body, "band", self.narrowest_band(last - first))
             free = band - self.left.after(ZERO) - self.right.after(ZERO) - self.reach()
-            slope = max(self.left.slope + self.right.slope, 1)
-            most = ops.minimum(most, ops.floor_divide(band, _BAND_TO_TRIANGLE * slope))
-            most = ops.minimum(most, ops.floor_divide(free, slope))
+            most = ops.minimum(most, ops.floor_divide(band, _BAND_TO_TRIANGLE * self.slope))
+            most = ops.minimum(most, ops.floor_divide(free, self.slope))
         height = self.let(body, "height", most, 0)
 
         total = sum(map(work, self.sweeps), const(0))
@@ -247,12 +186,27 @@ class _Tiling:
         swept = sum((ops.maximum(trip_count(sweep), 0) for sweep in self.sweeps), const(0))
         wanted += [*small(first), *small(last), ops.less_equal(last - first, 2 * swept)]
         margin = rows.FARTHEST_ROW + 1 if inside else 0
+        if self.ring is not None:
+            # The bands and the last triangle must reach every row within two turns.
+            needed = last - first + 2 * margin + self.left.after(height)
+            wanted += [*small(self.ring), ops.less_equal(self.ring, 2 * swept)]
+            wanted.append(ops.less_equal(needed, 2 * self.ring))
         tiled = (
             *self.period.allocations,
             *self.blocks(first - margin, last + margin, periods, height, cached),
             n.Assign(self.next, self.next + periods * length, position=self.at),
         )
         return [*body, n.Branch(ops.all_of(wanted), tiled, position=self.at)]
+
+    def bands_on(self, ring: Expr) -> Expr:
+        if not self.threaded:
+            return ONE
+        return ops.maximum(ops.ceil_divide(ring, ops.maximum(hardware.per_thread(ring), 1)), 1)
+
+    def narrowest_band(self, count: Expr) -> Expr:
+        if self.ring is None:
+            return hardware.per_thread(count)
+        return ops.floor_divide(self.ring, self.bands_on(self.ring))
 
     def reach(self) -> int:
         """The gap that keeps two triangles apart."""
@@ -269,56 +223,73 @@ class _Tiling:
 
     def blocks(self, low: Expr, high: Expr, periods: Var, height: Var, cached: Var) -> list[n.Node]:
         names, body = self.context.names, list[n.Node]()
-        # The outer bands reach past the rows, so that they leave no triangle there.
-        origin = self.let(body, "origin", low - self.left.after(height - 1))
-        extent = self.let(body, "extent", high + self.right.after(height - 1) - origin, 1)
-        width = self.let(body, "width", hardware.per_thread(extent), 1) if self.threaded else extent
         stride = self.let(body, "front_rows", ops.floor_divide(cached, 2), 1)
         block, phase, band = names.index("block"), names.index("phase"), names.index("band")
         in_block: list[n.Node] = []
         steps = self.let(in_block, "steps", ops.minimum(height, periods - block * height), 0)
         time = self.next + block * height * self.period.length
-        if self.threaded:
+        if self.ring is None:
+            # The outer bands reach past the rows, so that they leave no triangle there.
+            origin = self.let(body, "origin", low - self.left.after(height - 1))
+            extent = self.let(body, "extent", high + self.right.after(height - 1) - origin, 1)
+            share = hardware.per_thread(extent) if self.threaded else extent
+            width = self.let(body, "width", share, 1)
             count = ops.ceil_divide(extent, width) - phase
-            one = self.band(origin + (band + 1) * width, width, phase, stride, time, steps)
-            shared = n.Threads(ops.less(1, count))
-            bands = n.Map(band, ZERO, count, tuple(one), threads=shared, position=self.at)
-            in_block.append(self.for_each(phase, const(2), [bands]))
+            ends = [origin + (band + side) * width for side in (0, 1)]
         else:
-            in_block += self.band(origin + width, width, ZERO, stride, time, steps)
+            count = self.let(body, "bands", self.bands_on(self.ring), 1)
+            origin = self.let(body, "origin", high - self.ring)
+            ends = [origin + ops.floor_divide((band + s) * self.ring, count) for s in (0, 1)]
+        one = tuple(self.band(ends[0], ends[1], phase, stride, time, steps))
+        if self.threaded:
+            shared = n.Threads(ops.less(1, count))
+            bands = n.Map(band, ZERO, count, one, threads=shared, position=self.at)
+            in_block.append(self.for_each(phase, const(2), [bands]))
+        elif self.ring is not None:
+            in_block.append(self.for_each(phase, const(2), substitute(one, {band: ZERO})))
+        else:
+            in_block += substitute(one, {band: ZERO, phase: ZERO})
         return [*body, self.for_each(block, ops.ceil_divide(periods, height), in_block)]
 
     def band(
-        self, edge: Expr, width: Var, phase: Expr, stride: Var, time: Expr, steps: Var
+        self, first: Expr, edge: Expr, phase: Expr, stride: Var, time: Expr, steps: Var
     ) -> list[n.Node]:
         """The trapezoid that ends at an edge, or in the second phase the triangle around it."""
         names, body, is_first = self.context.names, list[n.Node](), ops.equal(phase, 0)
         edge = self.let(body, "edge", edge)
         span = self.left.after(steps - 1) + self.right.after(steps - 1)
-        begin = self.let(body, "begin_row", ops.select(is_first, edge - width, edge))
+        begin = self.let(body, "begin_row", ops.select(is_first, first, edge))
         end = self.let(body, "end_row", ops.select(is_first, edge, edge + span))
         wall = self.let(body, "wall", ops.select(is_first, begin, begin - span))
         front, step, in_front = names.index("front"), names.index("step"), list[n.Node]()
         behind = self.let(in_front, "behind", begin + front * stride)
         ahead = self.let(in_front, "ahead", ops.minimum(behind + stride, end))
 
-        clipped: dict[n.Node, n.Node] = {}
+        clipped: list[n.Node] = []
         for stage, left, right in zip(self.stages, self.left.lags, self.right.lags, strict=True):
             inset, lag = step * self.left.slope + left, step * self.right.slope + right
             start = ops.maximum(behind - lag, wall + inset)
             stop = ops.minimum(ahead - lag, edge + inset)
-            if sweep := stage.sweep:
-                start, stop = ops.maximum(start, sweep.start), ops.minimum(stop, sweep.stop)
-                clipped[sweep] = updated(sweep, start=start, stop=stop)
-            else:
-                here = [ops.less_equal(start, stage.position), ops.less(stage.position, stop)]
-                at = stage.node.position
-                clipped[stage.node] = n.Branch(ops.all_of(here), (stage.node,), position=at)
+            clipped.append(self.between(stage, start, stop))
         index = self.loop.index
         now = names.variable(index.name, INT, index.range)
         in_step = (
             n.Assign(now, time + step * self.period.length, position=self.at),
-            *substitute((*self.scalars, *clipped.values()), {index: now}),
+            *substitute((*self.scalars, *clipped), {index: now}),
         )
         in_front.append(self.for_each(step, steps, in_step))
         return [*body, self.for_each(front, ops.ceil_divide(end - begin, stride), in_front)]
+
+    def between(self, stage: Stage, start: Expr, stop: Expr) -> n.Node:
+        """The part of a stage whose positions lie in a range, which may pass the end of a ring."""
+        turn, at = self.context.names.index("turn"), stage.node.position
+        if self.ring is not None:
+            start, stop = start - turn * self.ring, stop - turn * self.ring
+        part: n.Node
+        if sweep := stage.sweep:
+            start, stop = ops.maximum(start, sweep.start), ops.minimum(stop, sweep.stop)
+            part = updated(sweep, start=start, stop=stop)
+        else:
+            here = [ops.less_equal(start, stage.position), ops.less(stage.position, stop)]
+            part = n.Branch(ops.all_of(here), (stage.node,), position=at)
+        return part if self.ring is None else self.for_each(turn, const(2), [part])

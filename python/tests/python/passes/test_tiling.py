@@ -78,11 +78,51 @@ def staggered(u, v, steps):
     return x, y
 
 
+def rolled(u, v, steps):
+    for t in range(steps):
+        u = (np.roll(u, 2, axis=0) + 3 * np.roll(u, -1, axis=0) + np.roll(v, 1, axis=1) + t) % 31
+        v += np.roll(u, 1, axis=0)
+    return u
+
+
+def modulo_the_length(u, v, steps):
+    rows, columns = u.shape
+    for _ in range(steps):
+        for i in range(rows):
+            for j in range(columns):
+                v[i, j] = (u[(i + 1) % rows, j] + 2 * u[i - 1, j] + u[i, j - 1]) % 37
+        u, v = v, u
+
+
+def with_ghost_rows(u, v, steps):
+    for _ in range(steps):
+        u[0, :] = u[-2, :]
+        u[-1, :] = u[1, :]
+        u[1:-1, :] = (u[2:, :] + 2 * u[:-2, :] + v[1:-1, :]) % 41
+
+
+def padded(u, v, steps):
+    for _ in range(steps):
+        wide = np.pad(u, 1, mode="wrap")
+        u = (wide[2:, 1:-1] + 2 * wide[:-2, :-2] + v) % 43
+    return u
+
+
+def clamped(u, v, steps):
+    rows, columns = u.shape
+    for _ in range(steps):
+        for i in range(rows):
+            for j in range(columns):
+                v[i, j] = (u[min(i + 2, rows - 1), j] + 2 * u[max(i - 1, 0), j] + 1) % 47
+        u, v = v, u
+
+
+BOUNDED = [in_place, swapping, with_borders, *map(slow, [there_and_back, replacing, staggered])]
+PERIODIC = [rolled, *map(slow, [modulo_the_length, with_ghost_rows, padded])]
+
+
 @pytest.mark.parametrize("target", ["openmp", slow("sequential")])
-@pytest.mark.parametrize(
-    "function",
-    [in_place, swapping, with_borders, *map(slow, [there_and_back, replacing, staggered])],
-)
+@pytest.mark.parametrize("function", [*BOUNDED, slow(clamped), *PERIODIC])
 def test_a_time_loop_is_tiled(function, target):
     def arguments(rows, steps):
         return rng.integers(50, size=(rows, 5)), rng.integers(50, size=(rows, 5)), steps
@@ -95,10 +135,14 @@ def test_a_time_loop_is_tiled(function, target):
             pool.submit(agrees_at_sizes, function, all_arguments, target=target).result()
 
 
-def periodic(u, v, steps):
+def mirrored(u, v, steps):
     for _ in range(steps):
-        u[1:-1, :] = (u[2:, :] + u[:-2, :]) % 7
-        u[0, :] = u[-2, :]
+        u[1:-1, :] = (u[2:, :] + u[:-2, :] + u[-2:0:-1, :]) % 7
+
+
+def rolled_far(u, v, steps):
+    for _ in range(steps):
+        u[:] = (np.roll(u, 1, axis=0) + np.roll(u, len(u) // 2, axis=0)) % 7
 
 
 def normalised(u, v, steps):
@@ -118,7 +162,7 @@ def transposing(u, v, steps):
         u, v = v.T, u.T
 
 
-@pytest.mark.parametrize("function", [periodic, normalised, fed_back, transposing])
+@pytest.mark.parametrize("function", [mirrored, rolled_far, normalised, fed_back, transposing])
 def test_a_time_loop_that_links_distant_rows_is_not_tiled(function):
     u, v = rng.integers(50, size=(2, 40, 40))
     assert not Optimised(function, u, v, 9).fired("tile_time")

@@ -1,4 +1,4 @@
-"""Random stencil programs on integers: time loops, chains, borders, copies and swaps."""
+"""Random stencil programs on integers: time loops, chains, borders, rolls, copies and swaps."""
 
 import random
 
@@ -17,6 +17,7 @@ class _Writer:
         self.random = random.Random(seed)
         self.rank = self.random.choice([1, 2, 2, 2])
         self.names = ["u", "v", "w"]
+        self.periodic = self.random.random() < 0.4
 
     def stencil(self, target, sources, step):
         pick = self.random
@@ -24,6 +25,8 @@ class _Writer:
 
         def shifted(name):
             windows = (_window(a, b, pick.randint(-a, b)) for a, b in margins)
+            if self.periodic and pick.random() < 0.4:
+                name = f"np.roll({name}, {pick.randint(-_REACH, _REACH)}, 0)"
             return f"{pick.randint(1, 5)} * {name}[{', '.join(windows)}]"
 
         terms = [shifted(pick.choice(sources)) for _ in range(pick.randint(1, 4))]
@@ -35,7 +38,7 @@ class _Writer:
         pick = self.random
         target, source = pick.sample(self.names, 2)
         others = [name for name in self.names if name != target]
-        row = pick.choice([(0, 1), (1, 0), (-1, -2), (-1, -3), (0, 0), (0, -1), (2, 2)])
+        row = pick.choice([(0, 1), (1, 0), (-1, -2), (-1, -3), (0, 0), (0, -1), (0, -2), (2, 2)])
         return pick.choice(
             [
                 *[[self.stencil(target, others, step)]] * 5,
