@@ -30,6 +30,7 @@ from docc.passes.simplify.forward import forward_scalars
 from docc.passes.simplify.hoist import hoist_invariants
 from docc.passes.simplify.powers import multiply_out_powers
 from docc.passes.simplify.propagate import propagate
+from docc.passes.simplify.reciprocals import multiply_by_reciprocals
 from docc.passes.simplify.share import share_subexpressions
 from docc.passes.simplify.structure import simplify_control_flow
 
@@ -85,6 +86,7 @@ def optimising_stages(array_routines: Steps, loop_routines: Steps, schedule: Ste
             version_short_axes,
             UNROLL,
             scalarise_small_arrays,
+            multiply_by_reciprocals,
             share_subexpressions,
             hoist_invariants,
         ],

@@ -1,6 +1,7 @@
 import numpy as np
 
 from docc.sdfg import nodes as n
+from docc.sdfg.expr import is_op
 from support.inspection import Optimised
 
 SIMPLIFIED, OPTIMISED = "py3.1.pre-fusion", "py3.opt"
@@ -82,3 +83,17 @@ def test_a_load_is_not_hoisted_out_of_a_loop_that_changes_it():
             x[i] = np.exp(x[0]) * 0.1
 
     assert not Optimised(f, rng.random(9)).top_level(n.Assign, OPTIMISED)
+
+
+def test_only_fast_math_takes_a_division_out_of_a_loop():
+    def f(x, y, step):
+        return (x[1:] - x[:-1]) / (2 * step) + x[1:] / y[1:]
+
+    def divisors(**options):
+        result = Optimised(f, rng.random(9), rng.random(9), 0.3, **options)
+        [loop] = result.nodes(n.Map, OPTIMISED)
+        parts = {part for node in loop.body for part in node.value.walk()}
+        return sorted(bool(part.args[1].loads) for part in parts if is_op(part, "divide"))
+
+    assert divisors() == [False, True]
+    assert divisors(math="fast") == [True]
