@@ -16,7 +16,7 @@ from docc.sdfg import ops
 from docc.sdfg.expr import ONE, Const, Expr, Load, Var, is_op, split_linear
 from docc.sdfg.names import Namer
 from docc.sdfg.traverse import updated
-from docc.sdfg.types import INT
+from docc.sdfg.types import BOOL, INT
 
 _SMALLEST_EXTENT = 16
 
@@ -28,6 +28,7 @@ class ProductSum:
     row: Var
     over: n.Map
     columns: n.Loop
+    #: With the scalars that its value reads filled in.
     statement: n.Assign
     #: `a[:, i:]` counts its columns from the diagonal. With this they count from the edge.
     shift: Expr
@@ -82,16 +83,35 @@ class ProductSum:
             steps.append(n.MatMul(*views, scale, place > 0, position=at))
 
         total = Load(sums, [self.row - first_row, columns.index + self.shift - first_column])
-        added: n.Node = updated(self.statement, value=total)
+        # A sum stays -0.0 only if each term is, which the total does not tell.
+        term = names.index(over.index.name)
+        value = ops.substitute(self.statement.value, {over.index: term})
+        step = updated(self.statement, value=value)
+        added: n.Node = n.Branch(
+            _adds_zero_to_negative_zero(total, step.target),
+            (n.Loop(term, over.start, stop, (step,), cold=True, position=at),),
+            (updated(step, value=total),),
+            position=at,
+        )
         if columns in over.body:
             added = updated(columns, body=(added,))
         # The target need not exist if the sum is empty.
         return tuple(steps), n.Branch(ops.less(over.start, stop), (added,), position=at)
 
 
+def _adds_zero_to_negative_zero(total: Expr, target: Expr) -> Expr:
+    if total.type.kind == "c":
+        type = total.type.real
+        parts = ([ops.apply(name, [x], type) for x in (total, target)] for name in ("real", "imag"))
+        return ops.any_of(_adds_zero_to_negative_zero(*pair) for pair in parts)
+    zeros = [ops.equal(x, ops.number(0, x.type)) for x in (total, target)]
+    return ops.all_of([*zeros, ops.truth(ops.apply("signbit", [target], BOOL))])
+
+
 def product_sums(rows: n.Loop, context: Context) -> Iterator[ProductSum]:
     """Those of a type and size for BLAS. Their operands may change as the loop runs."""
-    for over, columns, statement, value in _sums(rows, context):
+    for over, columns, statement in _sums(rows, context):
+        value = statement.value
         extents = [trip_count(loop) for loop in (rows, over, columns)]
         if value.type not in BLAS_TYPES or any(
             isinstance(extent, Const) and extent.value < _SMALLEST_EXTENT for extent in extents
@@ -108,8 +128,8 @@ def product_sums(rows: n.Loop, context: Context) -> Iterator[ProductSum]:
                 break
 
 
-def _sums(rows: n.Loop, context: Context) -> Iterator[tuple[n.Map, n.Loop, n.Assign, Expr]]:
-    """The map that adds, the columns, the statement, and its value with scalars filled in."""
+def _sums(rows: n.Loop, context: Context) -> Iterator[tuple[n.Map, n.Loop, n.Assign]]:
+    """The map that adds, the columns, and the statement."""
     counts = context.definitions
     for outer, known in without_scalars(rows.body, {}, counts):
         if not isinstance(outer, n.Loop) or outer.step is not ONE:
@@ -119,13 +139,14 @@ def _sums(rows: n.Loop, context: Context) -> Iterator[tuple[n.Map, n.Loop, n.Ass
             match inner, list(without_scalars(getattr(inner, "body", ()), known, counts)):
                 case n.Map() as inner, [(n.Assign(combine="add") as statement, known)]:
                     value, target = ops.substitute(statement.value, known), statement.target
+                    statement = updated(statement, value=value)
                     if ops.substitute(target, known) is not target:
                         continue
                     if inner.index not in target.variables:
-                        yield inner, outer, statement, value
+                        yield inner, outer, statement
                     elif isinstance(outer, n.Map) and len(parts) == 1:
                         if outer.index not in target.variables:
-                            yield outer, inner, statement, value
+                            yield outer, inner, statement
 
 
 def _terms(value: Expr, negative: bool = False) -> Iterator[tuple[bool, list[Expr]]]:

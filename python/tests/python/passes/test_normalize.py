@@ -1,5 +1,7 @@
 import math
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -182,6 +184,49 @@ def lower_triangle_of_two(a, b, c):
 def test_a_product_is_recognised_in_any_spelling(function, inner):
     a, b, c = rng.random((531, inner)), rng.random((inner, 531)), rng.random((531, 531))
     assert Optimised(function, a[:, :], b, c).nodes(n.MatMul)
+
+
+def product_from_a_start(a, b, c):
+    for i in range(c.shape[0]):
+        for j in range(c.shape[1]):
+            total = c[i, j]
+            for k in range(a.shape[1]):
+                total += a[i, k] * b[k, j]
+            c[i, j] = total
+
+
+def products_summed_down_columns(a, b, c):
+    for i in range(c.shape[0]):
+        for j in range(c.shape[1]):
+            for k in range(a.shape[1]):
+                c[0, j] += a[i, k] * b[k, j]
+
+
+def products_summed(a, b, c):
+    total = c[0, 0]
+    for i in range(c.shape[0]):
+        for j in range(c.shape[1]):
+            for k in range(a.shape[1]):
+                total += a[i, k] * b[k, j]
+    c[0, 0] = total
+
+
+@pytest.mark.parametrize("dtype", ["float64", pytest.param("complex64", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "function", [product_kij, product_from_a_start, products_summed_down_columns, products_summed]
+)
+def test_a_product_from_loops_keeps_the_sign_of_zero(function, dtype):
+    def matrix(values):
+        return rng.choice(values, (40, 40)).astype(dtype)
+
+    assert Optimised(function, *(matrix([1, 2]) for _ in range(3))).nodes(n.MatMul)
+    program = docc.program(function)
+    for left, right in itertools.product([[0.0], [-0.0], [0.0, -0.0]], [[1], [-1], [1, -1]]):
+        a, b, wanted = matrix(left), matrix(right), -matrix([0.0])
+        found = wanted.copy()
+        function(a, b, wanted)
+        program(a, b, found)
+        assert found.tobytes() == wanted.tobytes()
 
 
 def test_a_product_that_feeds_itself_is_not():

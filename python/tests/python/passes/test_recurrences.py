@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+import docc
 from docc.sdfg import nodes as n
 from support.agreement import agrees_at_sizes, raises_alike
 from support.inspection import Optimised
@@ -50,6 +51,13 @@ def test_a_factorisation_solves_for_a_panel_of_rows(f):
     assert result.fired("solve_in_panels")
     assert bool(result.nodes(n.MatMul)) == (f is not ldl)
     agrees_at_sizes(f, cases)
+
+
+def test_a_factorisation_in_panels_keeps_the_sign_of_zero():
+    a = np.full((70, 70), -0.0)
+    a[rng.random(a.shape) < 0.02] = 0.0
+    np.fill_diagonal(a, 4.0)
+    assert docc.program(upper_cholesky)(a).tobytes() == upper_cholesky(a).tobytes()
 
 
 def test_a_factorisation_in_panels_raises_as_python_does():
