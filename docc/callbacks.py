@@ -1,6 +1,7 @@
 """The parts of Python's own statements that compiled code leaves to the interpreter."""
 
 import math
+import random
 import sys
 import warnings
 from collections import Counter, defaultdict
@@ -31,6 +32,12 @@ def store(number: int, container: Any, key: Any, value: Any) -> None:
         container[key] = value
     else:
         setattr(container, key, value)
+
+
+def drawn_places(generator: Any, name: str, count: int, **keywords: Any) -> Any:
+    """What a method of Python's `random` takes from a range."""
+    method = getattr(generator or random, name)
+    return np.array(method(range(count), **keywords), np.int64)
 
 
 def formatted(template: str, *values: Any) -> str:

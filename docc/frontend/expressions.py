@@ -7,7 +7,6 @@ import builtins
 import enum
 import inspect
 import operator
-import random
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -329,7 +328,7 @@ class Expressions(Outside, ABC):
                         f"{owner.__name__}.{name} may change, and docc does not watch that module",
                         "Read it in the caller, and pass it in.",
                     )
-            if not inspect.ismethod(member) or table.lookup(member) or owner is random:
+            if not inspect.ismethod(member) or table.lookup(member):
                 return lift(member)
         if owner is None:
             self.fail(AttributeError, f"'NoneType' object has no attribute '{name}'")

@@ -1,8 +1,10 @@
 """The values of a signature: parameters of the SDFG, and constants."""
 
-from types import MethodType
+import random
+from types import BuiltinMethodType, MethodType
 
 from docc.frontend.outside import Appendable, Given, Outside
+from docc.library import table
 from docc.library.values import (
     DictValue,
     Instance,
@@ -13,6 +15,7 @@ from docc.library.values import (
     Refused,
     Storage,
     Value,
+    holding,
     lift,
 )
 from docc.runtime.methods import BoundProgram
@@ -62,7 +65,7 @@ class Inputs:
             case _:
                 variable = self.b.names.variable(_identifier(spec), HANDLE)
         self.parameters.append(variable)
-        return variable
+        return holding(random.Random, variable) if spec.python_type is random.Random else variable
 
     def _container(self, spec: GroupSpec) -> Value:
         handle, number = None, len(self._addressed)
@@ -134,6 +137,8 @@ def _group(spec: GroupSpec, members: list[Value]) -> Value:
         return ListValue(members)
     if kind is dict:
         return dict(zip(spec.keys, members, strict=True))
+    if kind is BuiltinMethodType:
+        return Method(table.method(members[0], random.Random), members[1])
     makers = {slice: slice, range: RangeValue, MethodType: Method, BoundProgram: Method}
     if kind in makers:
         return makers[kind](*members)

@@ -45,7 +45,6 @@ from docc.sdfg.expr import FALSE, Expr
 from docc.sdfg.types import FLOAT64, Array
 
 _INSTEAD = {
-    "random": "Use np.random, or a generator from np.random.default_rng().",
     "statistics": "Use NumPy's function.",
     "iter": "Loop over the iterable itself, or index it.",
     "poly1d": "Use np.polyval on the coefficients.",

@@ -1,5 +1,6 @@
 """Values as they cross to Python: results, the arguments of host calls, the parts of messages."""
 
+import random
 from collections.abc import Callable
 
 import numpy as np
@@ -21,6 +22,7 @@ from docc.library.values import (
     Text,
     Value,
     describe,
+    handle_of,
     lift,
 )
 from docc.sdfg.expr import Const, Expr
@@ -63,6 +65,8 @@ def to_item(b: Context, value: Value) -> Item:
         return Pack("call", (*_made_by(b, callbacks.list_of, strong, form).items, *leaves))
     if isinstance(value, Text):
         return _made_by(b, value.function, *value.args)
+    if isinstance(value, Instance) and value.python_type is random.Random:
+        return to_item(b, handle_of(value))
     if isinstance(value, Instance) and lookup(method("__iter__", value.python_type)):
         if not (parts := objects.special(b, value, "__reduce__")):
             raise CompileError(

@@ -248,6 +248,19 @@ class Instance:
     lacks: Collection[str] = ()
 
 
+#: No attribute of the user's has a name that ends in a space.
+_HELD = "handle "
+
+
+def holding(kind: type, handle: Value) -> Instance:
+    """An object that only host calls look into, and whose class is known."""
+    return Instance(kind, {_HELD: handle})
+
+
+def handle_of(instance: Instance) -> Value:
+    return instance.attributes[_HELD]
+
+
 Container = ListValue | DictValue | Instance
 
 

@@ -2,12 +2,14 @@
 
 import ctypes
 import functools
+import random
 import sys
 from typing import Any
 
 import numpy as np
 
 from docc.host_plans import parse
+from docc.runtime import twisters
 
 #: The methods whose steps `random.h` spells out.
 _COMPOSED = ("choice", "permutation", "shuffle")
@@ -66,12 +68,15 @@ class Leases:
     def __init__(self) -> None:
         #: The bit generator that each call site draws from.
         self._sources: dict[int, Any] = {}
+        self._loans: dict[int, twisters.Loan] = {}
         self._held: list[Any] = []
 
     def lease(self, plan: int, site: int, generator: Any) -> tuple[int, int, int]:
         """The addresses of a C routine, of a bit generator, and of what a RandomState adds.
         `plan` is the address of the host call's description."""
         routine = parse(ctypes.string_at(plan).decode()).routine
+        if routine.startswith("random:") or type(generator) is random.Random:
+            return self._lend(site, vars(random)["_inst"] if generator is None else generator)
         method = routine.replace(":", ".").rpartition(".")[2]
         name = _BUILT_ON.get(method, method)
         generator = np.random.mtrand._rand if generator is None else generator
@@ -88,9 +93,18 @@ class Leases:
         self._sources[site] = source
         return _address_of(name), *state
 
+    def _lend(self, site: int, generator: random.Random) -> tuple[int, int, int]:
+        if not twisters.can_lend(generator):
+            return _UNAVAILABLE
+        lent = (loan for loan in self._loans.values() if loan.generator is generator)
+        self._loans[site] = next(lent, None) or twisters.Loan(generator)
+        return self._loans[site].addresses
+
     def acquire(self) -> None:
         """In one order, so that two threads cannot wait for each other."""
-        for lock in sorted({source.lock for source in self._sources.values()}, key=id):
+        locks = {id(source.lock): source.lock for source in self._sources.values()}
+        locks |= {id(loan.lock): loan for loan in self._loans.values()}
+        for _, lock in sorted(locks.items()):
             lock.acquire()
             self._held.append(lock)
 

@@ -9,6 +9,7 @@ import contextlib
 import enum
 import functools
 import inspect
+import random
 import sys
 from collections.abc import Mapping, Sequence
 from types import BuiltinFunctionType, DynamicClassAttribute, FunctionType, MethodType, ModuleType
@@ -242,7 +243,8 @@ class _Survey:
             return array_spec(label, value, self.static_shapes or is_table)
         if kind in PYTHON_SCALARS or (isinstance(value, np.generic) and value.dtype in DTYPES):
             return self.number(label, value, captured)
-        if str(kind.__module__).startswith("numpy.random") and not callable(value):
+        is_numpys = str(kind.__module__).startswith("numpy.random") and not callable(value)
+        if is_numpys or kind is random.Random:
             return HandleSpec(label, kind)
         if _is_constant(value):
             self.follow(type(value) if isinstance(value, enum.Enum) else value)
@@ -304,6 +306,8 @@ class _Survey:
             return dict(enumerate(value))
         if kind is dict:
             return value if all(type(key) in (str, int) for key in value) else None
+        if _draws(value):
+            return {"__name__": value.__name__, "__self__": value.__self__}
         if kind in _FIXED_MEMBERS:
             return {name: getattr(value, name) for name in _FIXED_MEMBERS[kind]}
         if is_library(kind) and kind.__name__ not in ("SimpleNamespace", "Namespace"):
@@ -330,6 +334,11 @@ _FIXED_MEMBERS: dict[type, tuple[str, ...]] = {
 }
 
 
+def _draws(value: Any) -> bool:
+    """Whether it is a built-in method that is bound to a generator of Python's `random`."""
+    return type(value) is BuiltinFunctionType and type(value.__self__) is random.Random
+
+
 def _is_fixed_built_in(value: Any) -> bool:
     """Not so what a user has put into `builtins`."""
     if isinstance(value, BuiltinFunctionType | type):
@@ -353,7 +362,7 @@ def _is_constant(value: Any) -> bool:
         return True
     if value is None or value is Ellipsis or isinstance(value, fixed):
         return True
-    if type(value) in _FIXED_MEMBERS:
+    if type(value) in _FIXED_MEMBERS or _draws(value):
         return False
     if type(value).__name__ == "norm_gen":
         return value is getattr(sys.modules.get("scipy.stats"), "norm", None)

@@ -3,6 +3,7 @@
 import builtins
 import enum
 import math
+import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from types import ModuleType
@@ -105,6 +106,8 @@ def compare_values(wanted: Any, found: Any, where: str) -> Iterator[Difference]:
         yield from compare_values(wanted.bit_generator.state, found.bit_generator.state, where)
     elif isinstance(wanted, np.random.RandomState):
         yield from compare_values(wanted.get_state(), found.get_state(), where)
+    elif isinstance(wanted, random.Random):
+        yield from compare_values(wanted.getstate(), found.getstate(), where)
     elif wanted is found:
         return
     elif not callable(wanted) and (attributes := _attributes(wanted)) is not None:

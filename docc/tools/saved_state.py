@@ -1,5 +1,6 @@
 """Putting back what a call changes beside its arguments."""
 
+import random
 from collections.abc import Iterable
 from types import MemberDescriptorType, SimpleNamespace
 from typing import Any
@@ -49,6 +50,8 @@ class SavedState:
         for generator, state in self._states:
             if hasattr(generator, "set_state"):
                 generator.set_state(state)
+            elif _is_pythons(generator):
+                generator.setstate(state)
             elif state is not None:
                 getattr(generator, "bit_generator", generator).state = state
 
@@ -96,7 +99,13 @@ def contents_of(containers: Iterable[tuple[str, Any]]) -> list[Any]:
     return [held(one, 0) if labels.get(id(one)) == label else None for label, one in listed]
 
 
+def _is_pythons(generator: Any) -> bool:
+    return generator is random or type(generator) is random.Random
+
+
 def state_of(generator: Any) -> Any:
+    if _is_pythons(generator):
+        return generator.getstate()
     if not getattr(generator, "__module__", "numpy.random").startswith("numpy.random"):
         return None  # One of the user's objects, which is passed by address.
     if hasattr(generator, "get_state"):

@@ -31,6 +31,7 @@ _MODULES = {
             "bisect",
             "copy",
             "dataclasses",
+            "random",
             "time",
             "warnings",
         )
@@ -75,8 +76,12 @@ These small cases run natively, without the GIL. A loop that has one still runs 
 | `median`, `percentile`, `quantile` | 2,048 real numbers | NaN; an `axis`; several `q` |
 | `choice`, `permutation`, `shuffle`, common distributions | 4,096 draws | array parameters |
 
-The draws have NumPy's bits. A function that repeats one holds the generator's lock until it
-returns, except during host calls, so give each thread its own generator.
+So do these of Python's `random`: `random`, `uniform`, `gauss`, `normalvariate`, `expovariate`,
+`randint`, `randrange`, `getrandbits`, `choice` and `shuffle`.
+
+The draws have NumPy's or Python's bits. A function that repeats one holds the generator's lock
+until it returns, except during host calls, so give each thread its own generator. Python's `random`
+itself takes no lock: an uncompiled thread that shares a generator may get some of the same numbers.
 """
 _SCIPY = """\
 ## scipy.special

@@ -1,5 +1,7 @@
 """The arrays and random generators that a program reaches through globals and closures."""
 
+import random
+
 import numpy as np
 
 from docc.runtime.leaves import captured_leaves, containers
@@ -16,9 +18,8 @@ class Surroundings(SavedState):
         reached = [leaf for capture in signature.captures for leaf in captured_leaves(capture)]
         arrays = {id(x): (spec.label, x) for spec, x in reached if isinstance(x, np.ndarray)}
         generators = [x for spec, x in reached if isinstance(spec, HandleSpec)]
-        super().__init__(
-            (array for _, array in arrays.values()), [*generators, np.random], containers(signature)
-        )
+        generators += [np.random, random]
+        super().__init__((array for _, array in arrays.values()), generators, containers(signature))
         self.now: Arrays = {}
         self.before: Arrays = {}
         for array, saved in self.arrays:

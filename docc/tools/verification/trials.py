@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import random
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -35,7 +36,7 @@ class Trials:
         self._programs = {id(x): x for _, x in reached if isinstance(x, Program)}.values()
         self._arrays = [(s.label, x) for s, x in reached if isinstance(s, ArraySpec)]
         self._generators = [(s.label, x) for s, x in reached if isinstance(s, HandleSpec)]
-        self._generators.append(("np.random", np.random))
+        self._generators += [("np.random", np.random), ("random", random)]
 
         fixed = {id(x) for _, x in outside}
         self._copied: list[Array] = []

@@ -9,6 +9,7 @@ import importlib.util
 import itertools
 import math
 import operator
+import random
 import re
 
 import numpy as np
@@ -23,7 +24,7 @@ from support.samples import Point, sample_values
 
 ENTRIES_PER_FUNCTION = 10
 MODULES = {"operator": operator, "docc": docc, "functools": functools, "itertools": itertools}
-for name in ("bisect", "collections", "copy", "dataclasses", "heapq", "time", "warnings"):
+for name in ("bisect", "collections", "copy", "dataclasses", "heapq", "random", "time", "warnings"):
     MODULES[name] = importlib.import_module(name)
 MODULES["Point"] = Point
 if importlib.util.find_spec("scipy"):
@@ -78,6 +79,7 @@ def compare(groups, target, make_values):
 
     def arguments():
         np.random.seed(5)
+        random.seed(5)
         values = {owner: make_values() for owner in set(owners)}
         return [values[owner][name] for owner, name in parameters.values()]
 
