@@ -18,6 +18,7 @@ from docc.library.values import (
     holding,
     lift,
 )
+from docc.runtime.long_lists import AllItems
 from docc.runtime.methods import BoundProgram
 from docc.runtime.specs import (
     ArraySpec,
@@ -73,7 +74,13 @@ class Inputs:
             handle = self.value(spec.members[0])
             spec = spec._replace(keys=spec.keys[1:], members=spec.members[1:])
             self._addressed.append(Refused(f"{spec.label!r} is reached from within itself"))
-        made = _group(spec, [self.value(member) for member in spec.members])
+        members = [self.value(member) for member in spec.members]
+        made: Value
+        if spec.keys and isinstance(key := spec.keys[0], AllItems):
+            made = self.b.read_only_list(spec.label, members[0], key.kind)
+            self.b.given[id(made)] = Given(made, spec.label, handle)
+        else:
+            made = _group(spec, members)
         if spec.is_opaque:
             reason = f"{spec.label!r} is appended to, so its items and its length cannot be used"
             made = Appendable(reason, spec.label, handle)

@@ -11,8 +11,10 @@ from docc.frontend.builder import Builder, Restart
 from docc.library import growing
 from docc.library.context import Context
 from docc.library.rows import Arena, Row
-from docc.library.values import GrowingList, ItemType, ListValue, Value, describe
-from docc.sdfg.nodes import Node
+from docc.library.values import GrowingList, ItemType, ListValue, NdArray, Value, describe
+from docc.sdfg.expr import ONE
+from docc.sdfg.nodes import Assign, Bind, Binding, Node
+from docc.sdfg.types import PYTHON_TYPES
 
 #: How many iterations in all are unrolled to keep a list's items apart: by choice, and by need.
 _UNROLLED_FOR_NUMBERS, _UNROLLED_AT_MOST = 8, 256
@@ -69,6 +71,21 @@ class ListForms(Builder):
                 type = growing.joined(type, growing.type_of(item, self.on_entry))
         self.decisions.update(dict.fromkeys(new, type))
         raise Restart
+
+    def read_only_list(self, label: str, items: NdArray, kind: type) -> GrowingList:
+        """A long list of the caller's, given an array of its items."""
+        origin, type = growing.Outsider(label), ItemType((PYTHON_TYPES.get(kind, items.type),))
+        if self.decisions.get(("list", origin), type) != type or ("row", origin) in self.decisions:
+            raise CompileError(
+                f"the long list {label!r} cannot share a variable or a list with other lists here",
+                "Use a copy, made with list(...), or an array.",
+                self.position,
+            )
+        made = growing.declare(self.names, "list", type, frozenset([origin]))
+        self.emit(Bind((Binding(made.columns[0], items.first, (ONE,)),)))
+        for size in (made.length, made.capacity):
+            self.emit(Assign(size, items.shape[0]))
+        return made
 
     def widen(self, lists: Sequence[GrowingList], type: ItemType) -> None:
         for target in lists:

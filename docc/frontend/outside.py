@@ -160,7 +160,7 @@ class Outside(Flow):
     def is_appendable(self, value: Value) -> bool:
         if isinstance(value, ListValue):
             self._require_addresses(value)
-        is_given = isinstance(value, ListValue) and id(value) in self.given
+        is_given = isinstance(value, ListValue | GrowingList) and id(value) in self.given
         return is_given or isinstance(value, Appendable)
 
     def append_outside(self, target: Value, name: str, item: Value) -> None:

@@ -6,6 +6,7 @@ list are assigned again and again, so every operation first copies what it needs
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
@@ -49,6 +50,21 @@ class UnsuitableItemError(CompileError):
             f"a list whose length depends on run-time values cannot hold {what}",
             "It can hold numbers, arrays, lists of numbers, and tuples, dicts or objects of "
             "numbers and arrays that stay unchanged. All items must have one layout.",
+        )
+
+
+@dataclass(frozen=True)
+class Outsider:
+    """The origin of a long list of the caller's, of which compiled code has only a copy."""
+
+    label: str
+
+
+def _refuse_outsiders(target: GrowingList) -> None:
+    if labels := [origin.label for origin in target.origins if isinstance(origin, Outsider)]:
+        raise CompileError(
+            f"the long list {min(labels)!r} cannot be changed: it comes from outside the function",
+            "Change a copy, made with list(...), or use an array.",
         )
 
 
@@ -167,6 +183,7 @@ def joined(one: ItemType, other: ItemType) -> ItemType:
 
 
 def _admit(b: Context, target: GrowingList, item: Value) -> None:
+    _refuse_outsiders(target)
     known = [n for part in target.item_type.arrays for n in part.extents]
     in_turn = iter(known)
 
@@ -282,6 +299,7 @@ def length(b: Context, target: GrowingList) -> Expr:
 
 
 def set_length(b: Context, target: GrowingList, count: Expr) -> None:
+    _refuse_outsiders(target)
     if isinstance(target, Row):
         _set_header(b, target, rows.LENGTH, count)
     else:

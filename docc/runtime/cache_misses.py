@@ -10,6 +10,7 @@ import numpy as np
 
 from docc.options import Options
 from docc.runtime import cache, location, machine, source
+from docc.runtime.long_lists import AllItems
 from docc.runtime.reflection import NUMBER, python_function
 from docc.runtime.signature import Signature
 from docc.runtime.spec_keys import spec_key
@@ -63,6 +64,8 @@ def _in_words(spec: Spec) -> str:
         case ConstantSpec():
             is_plain = spec.value is None or isinstance(spec.value, NUMBER | np.dtype)
             return repr(spec.value)[:60] if is_plain else ""
+        case GroupSpec() if any(isinstance(key, AllItems) for key in spec.keys):
+            return f"long list of {spec.keys[-1].kind.__name__}"
         case GroupSpec():
             return f"{spec.python_type.__name__} of {len(spec.keys)}"
     return summary(spec)

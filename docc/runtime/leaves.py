@@ -5,6 +5,7 @@ from types import CellType
 from typing import Any
 
 from docc.runtime import foreign
+from docc.runtime.long_lists import AllItems
 from docc.runtime.signature import Capture, Signature
 from docc.runtime.specs import ITSELF, ArraySpec, GroupSpec, HandleSpec, ScalarSpec, Spec
 
@@ -12,6 +13,8 @@ from docc.runtime.specs import ITSELF, ArraySpec, GroupSpec, HandleSpec, ScalarS
 def member(holder: Any, key: Any) -> Any:
     if key is ITSELF:
         return holder
+    if isinstance(key, AllItems):
+        return key(holder)
     return holder[key] if isinstance(holder, tuple | list | dict) else getattr(holder, key)
 
 

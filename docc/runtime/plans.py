@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from docc.runtime import foreign
+from docc.runtime.long_lists import AllItems
 from docc.runtime.signature import Signature
 from docc.runtime.specs import (
     DTYPE_NAMES,
@@ -130,6 +131,8 @@ def _pattern(spec: Spec, addresses: Sequence[int] = ()) -> Iterator[int]:
             yield from _pattern(
                 spec._replace(keys=spec.keys[1:], members=spec.members[1:]), addresses
             )
+        case GroupSpec(keys=(AllItems() as convert,)):
+            yield from (_FOREIGN_ARRAY, id(list), id(convert), *_pattern(spec.members[0]))
         case GroupSpec() if not spec.is_opaque:
             kind = spec.python_type
             other = _ENTRIES if kind is dict else _ATTRIBUTES

@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from docc.runtime import foreign
+from docc.runtime.long_lists import MOST_MEMBERS, AllItems, item_type
 from docc.runtime.methods import BoundProgram
 from docc.runtime.reflection import (
     ALL_FIELDS,
@@ -57,7 +58,6 @@ from docc.runtime.specs import (
     array_spec,
 )
 
-_MAX_MEMBERS = 256
 #: The bridge holds all the values of a call on the stack.
 _MAX_MEMBERS_IN_ALL = 2048
 _MAX_DEPTH = 8
@@ -264,7 +264,7 @@ class _Survey:
             return RefusedSpec(
                 label, kind, f"has type {kind.__name__}, which docc cannot take{advice}"
             )
-        room = min(_MAX_MEMBERS, _MAX_MEMBERS_IN_ALL - self.member_count)
+        room = min(MOST_MEMBERS, _MAX_MEMBERS_IN_ALL - self.member_count)
         if len(members) > room or depth > _MAX_DEPTH:
             return RefusedSpec(label, kind, _TOO_LARGE)
         self.member_count += len(members)
@@ -275,7 +275,9 @@ class _Survey:
         if self.modes.get(class_label(kind)) == BY_ADDRESS:
             own[ITSELF], self.addresses[id(value)] = HandleSpec(label, kind), known_before
         specs = [
-            self.spec(spell.format(label, key), member, captured, depth + 1, takes_foreign)
+            array_spec(f"{label}[:]", member)
+            if isinstance(key, AllItems)
+            else self.spec(spell.format(label, key), member, captured, depth + 1, takes_foreign)
             for key, member in members.items()
         ]
         if kind is list and any(
@@ -301,9 +303,12 @@ class _Survey:
 
     def members(self, value: Any) -> dict[Any, Any] | None:
         kind = type(value)
+        if kind is list and (item := item_type(value)):
+            if (array := AllItems(item)(value)) is not None:
+                return {AllItems(item): array}
         if kind in (tuple, list) or (isinstance(value, tuple) and hasattr(kind, "_fields")):
             self.follow(kind)
-            return dict(enumerate(value))
+            return dict(enumerate(value[: MOST_MEMBERS + 1]))
         if kind is dict:
             return value if all(type(key) in (str, int) for key in value) else None
         if _draws(value):

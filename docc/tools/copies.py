@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from docc.runtime.leaves import member
+from docc.runtime.long_lists import AllItems
 from docc.runtime.specs import ITSELF, GroupSpec, RepeatSpec, Spec
 from docc.tools.comparison import Array
 
@@ -24,7 +25,8 @@ def with_leaves(spec: Spec, value: Any, change: Callable[[Any], Any], made: dict
         return change(value)
     if id(value) not in made:
         specs = dict(zip(spec.keys, spec.members, strict=True))
-        old = {key: member(value, key) for key in specs if key is not ITSELF}
+        own = [key for key in specs if key is not ITSELF and not isinstance(key, AllItems)]
+        old = {key: member(value, key) for key in own}
         new = {key: with_leaves(specs[key], item, change, made) for key, item in old.items()}
         changed = {key: item for key, item in new.items() if item is not old[key]}
         made[id(value)] = _rebuilt(value, new, changed) if changed else value

@@ -1,0 +1,35 @@
+"""A list of numbers that is too long to be taken apart is passed as an array of its items."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from docc.runtime.specs import DTYPES, PYTHON_SCALARS
+
+#: The most members of a container that are passed one by one.
+MOST_MEMBERS = 256
+
+
+def item_type(items: list[Any]) -> type | None:
+    """That of all items of a long list. Ints among floats are promoted."""
+    kinds = set(map(type, items)) if len(items) > MOST_MEMBERS else set()
+    if kinds <= {int, float, np.float64} and len(kinds) > 1:
+        return np.float64 if np.float64 in kinds else float
+    if len(kinds) != 1:
+        return None
+    [kind] = kinds
+    is_number = kind in PYTHON_SCALARS or any(kind is dtype.type for dtype in DTYPES)
+    return kind if is_number else None
+
+
+class AllItems(NamedTuple):
+    """The key of the one member of such a list. The bridge calls it on each call."""
+
+    kind: type
+
+    def __call__(self, items: list[Any]) -> np.ndarray[Any, Any] | None:
+        try:
+            suits = item_type(items) is self.kind
+            return np.fromiter(items, self.kind, len(items)) if suits else None
+        except OverflowError:
+            return None
