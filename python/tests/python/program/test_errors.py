@@ -71,7 +71,7 @@ def test_missing_compiler_names_the_package(own_cache, monkeypatch, variables, p
 @pytest.mark.parametrize(
     ("x", "reason"),
     [
-        ([1.0] * 1000, "use an array"),
+        ((1.0,) * 1000, "use an array"),
         ([[1.0] * 200] * 200, "use an array"),
         (np.ma.array([1.0, 2.0]), "MaskedArray"),
         (np.array([1.0, 2.0], object), "dtype object"),
