@@ -23,10 +23,11 @@ class Touch:
     writes: bool
 
 
-def row_subscripts(node: n.Node, arrays: Collection[Name]) -> list[Expr | None]:
-    """The row of each access to one of the arrays; None where it is not known."""
+def row_subscripts(node: n.Node, arrays: Collection[Name], depth: int = 0) -> list[Expr | None]:
+    """The row of each access to one of the arrays; None where it is not known. With a `depth`, its
+    subscript on a faster axis."""
     return [
-        access.subscripts[access.array.order[0]] if access.subscripts else None
+        access.subscripts[access.array.order[depth]] if access.subscripts else None
         for access in accesses((node,))
         if access.array in arrays
     ]

@@ -34,6 +34,11 @@ class Stage:
         node = self.node
         return node if isinstance(node, n.Map) and node.index is self.position else None
 
+    @property
+    def row(self) -> n.Body:
+        """What it does at one position."""
+        return self.sweep.body if self.sweep else (self.node,)
+
 
 @dataclass(frozen=True)
 class Edge:
@@ -77,7 +82,7 @@ def staging_of(
     body: n.Body, changed: set[Array], varying: Collection[Name], names: Namer
 ) -> Staging | None:
     def on(ring: Expr | None) -> Staging | None:
-        stages = _Reader(changed, varying, ring, names).all_stages(body)
+        stages = Reader(changed, varying, ring, names).all_stages(body)
         if stages is None:
             return None
         return Staging(stages, ring, Edge.of(stages, -1), Edge.of(stages, 1))
@@ -114,11 +119,13 @@ def _ring_lengths(body: n.Body, changed: set[Array], varying: Collection[Name]) 
 
 
 @dataclass(frozen=True)
-class _Reader:
+class Reader:
     changed: set[Array]
     varying: Collection[Name]
     ring: Expr | None
     names: Namer
+    #: Which axis holds the rows, counted from the slowest.
+    depth: int = 0
 
     def all_stages(self, body: n.Body) -> list[Stage] | None:
         found: list[Stage] = []
@@ -133,7 +140,7 @@ class _Reader:
             fixed = own_effects(node).reads.isdisjoint(self.varying)
             if fixed and (found := self.touches(node, node.index)):
                 return [Stage(node, node.index, found)]
-        row = next(iter(rows.row_subscripts(node, self.changed)), None)
+        row = next(iter(rows.row_subscripts(node, self.changed, self.depth)), None)
         moving = {*self.varying, *_indices((node,))}
         if row is not None and not row.loads and names_in(row).isdisjoint(moving):
             if found := self.touches(node, row):
@@ -150,7 +157,9 @@ class _Reader:
         """The rows that a node may touch, if each is near the position."""
         found = set()
         relevant = [access for access in accesses((node,)) if access.array in self.changed]
-        for access, row in zip(relevant, rows.row_subscripts(node, self.changed), strict=True):
+        for access, row in zip(
+            relevant, rows.row_subscripts(node, self.changed, self.depth), strict=True
+        ):
             if row is None:
                 return None
             for choice in _choices(row - position):

@@ -19,6 +19,7 @@ from docc.passes.loops import duplicate
 from docc.passes.schedule import hardware, threads
 from docc.passes.schedule.periods import Period, period_of
 from docc.passes.schedule.time_stages import Stage, Staging, staging_of
+from docc.passes.schedule.time_strips import Columns, Strip, columns_of
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
 from docc.sdfg.effects import body_effects, effects
@@ -33,6 +34,9 @@ _MOST_STATEMENTS = 96
 _PERIODS_IN_CACHE = (16, 3)
 #: How many times as wide as its triangle a band is, at least.
 _BAND_TO_TRIANGLE = 4
+#: Planes are cut into strips until the last cache holds those of so many periods.
+_PERIODS_IN_STRIPS = 4
+_NARROWEST_STRIP = 16
 
 
 def tile_time(threaded: bool) -> Pass:
@@ -89,7 +93,8 @@ def _tiled(loop: n.Node, threaded: bool, context: Context) -> n.Body | None:
     if all(isinstance(trip_count(stage.sweep), Const) for stage in staging.stages if stage.sweep):
         return None
     context.did(loop, "runs several steps at a time on bands of rows, when there is enough work")
-    return _Tiling(loop, period, scalars, staging, threaded, context).code()
+    columns = columns_of(staging.stages, changed, varying, context.names)
+    return _Tiling(loop, period, scalars, staging, columns, threaded, context).code()
 
 
 def _names_a_scalar(node: n.Node, changed: set[Array]) -> bool:
@@ -108,13 +113,14 @@ class _Tiling:
         period: Period,
         scalars: Sequence[n.Node],
         staging: Staging,
+        columns: Columns | None,
         threaded: bool,
         context: Context,
     ) -> None:
         self.loop, self.period, self.scalars = loop, period, scalars
         self.threaded, self.context, self.at = threaded, context, loop.position
         self.stages, self.ring, self.slope = staging.stages, staging.ring, staging.slope
-        self.left, self.right = staging.left, staging.right
+        self.left, self.right, self.columns = staging.left, staging.right, columns
         self.sweeps = [stage.sweep for stage in self.stages if stage.sweep]
         self.next = context.names.variable(f"next_{loop.index.name}", INT)
 
@@ -157,6 +163,9 @@ class _Tiling:
         first, last = self.let(body, "first_row", low), self.let(body, "last_row", high)
         periods = self.let(body, "periods", ops.floor_divide(loop.stop - self.next, length))
         size = self.let(body, "row_bytes", rows.row_bytes(self.sweeps, varying), 1)
+        strip = self.strip(body, self.columns, size) if self.columns else None
+        if strip:
+            size = self.let(body, "strip_bytes", ops.floor_divide(size, strip.count), 1)
         cached = self.let(body, "cached_rows", self.cached_rows(size), 0)
         most = ops.minimum(periods, _MOST_PERIODS)
         most = ops.minimum(most, ops.floor_divide(cached, 2 * max(self.right.slope, 1)))
@@ -193,10 +202,19 @@ class _Tiling:
             wanted.append(ops.less_equal(needed, 2 * self.ring))
         tiled = (
             *self.period.allocations,
-            *self.blocks(first - margin, last + margin, periods, height, cached),
+            *self.blocks(first - margin, last + margin, periods, height, cached, strip),
             n.Assign(self.next, self.next + periods * length, position=self.at),
         )
         return [*body, n.Branch(ops.all_of(wanted), tiled, position=self.at)]
+
+    def strip(self, body: list[n.Node], columns: Columns, size: Var) -> Strip:
+        held = 2 * _PERIODS_IN_STRIPS * max(self.right.slope, 1)
+        wanted = ops.ceil_divide(size, max(hardware.CACHE_BYTES[-1] // 2 // held, 1))
+        extent = self.let(body, "columns", columns.extent, 1)
+        most = ops.floor_divide(extent, _NARROWEST_STRIP)
+        count = self.let(body, "strips", ops.minimum(wanted, most), 1)
+        width = self.let(body, "strip_columns", ops.ceil_divide(extent, count), 1)
+        return Strip(self.context.names.index("strip"), count, width)
 
     def bands_on(self, ring: Expr) -> Expr:
         if not self.threaded:
@@ -221,7 +239,9 @@ class _Tiling:
             result = ops.select(ops.less_equal(needed, held), held, result)
         return result
 
-    def blocks(self, low: Expr, high: Expr, periods: Var, height: Var, cached: Var) -> list[n.Node]:
+    def blocks(
+        self, low: Expr, high: Expr, periods: Var, height: Var, cached: Var, strip: Strip | None
+    ) -> list[n.Node]:
         names, body = self.context.names, list[n.Node]()
         stride = self.let(body, "front_rows", ops.floor_divide(cached, 2), 1)
         block, phase, band = names.index("block"), names.index("phase"), names.index("band")
@@ -240,7 +260,7 @@ class _Tiling:
             count = self.let(body, "bands", self.bands_on(self.ring), 1)
             origin = self.let(body, "origin", high - self.ring)
             ends = [origin + ops.floor_divide((band + s) * self.ring, count) for s in (0, 1)]
-        one = tuple(self.band(ends[0], ends[1], phase, stride, time, steps))
+        one = tuple(self.band(ends[0], ends[1], phase, stride, time, steps, strip))
         if self.threaded:
             shared = n.Threads(ops.less(1, count))
             bands = n.Map(band, ZERO, count, one, threads=shared, position=self.at)
@@ -252,7 +272,14 @@ class _Tiling:
         return [*body, self.for_each(block, ops.ceil_divide(periods, height), in_block)]
 
     def band(
-        self, first: Expr, edge: Expr, phase: Expr, stride: Var, time: Expr, steps: Var
+        self,
+        first: Expr,
+        edge: Expr,
+        phase: Expr,
+        stride: Var,
+        time: Expr,
+        steps: Var,
+        strip: Strip | None,
     ) -> list[n.Node]:
         """The trapezoid that ends at an edge, or in the second phase the triangle around it."""
         names, body, is_first = self.context.names, list[n.Node](), ops.equal(phase, 0)
@@ -266,11 +293,15 @@ class _Tiling:
         ahead = self.let(in_front, "ahead", ops.minimum(behind + stride, end))
 
         clipped: list[n.Node] = []
-        for stage, left, right in zip(self.stages, self.left.lags, self.right.lags, strict=True):
+        each_row = [stage.row for stage in self.stages]
+        if self.columns and strip:
+            each_row = self.columns.within(strip, step)
+        lags = zip(self.left.lags, self.right.lags, strict=True)
+        for stage, row, (left, right) in zip(self.stages, each_row, lags, strict=True):
             inset, lag = step * self.left.slope + left, step * self.right.slope + right
             start = ops.maximum(behind - lag, wall + inset)
             stop = ops.minimum(ahead - lag, edge + inset)
-            clipped.append(self.between(stage, start, stop))
+            clipped.append(self.between(stage, row, start, stop))
         index = self.loop.index
         now = names.variable(index.name, INT, index.range)
         in_step = (
@@ -278,9 +309,10 @@ class _Tiling:
             *substitute((*self.scalars, *clipped), {index: now}),
         )
         in_front.append(self.for_each(step, steps, in_step))
-        return [*body, self.for_each(front, ops.ceil_divide(end - begin, stride), in_front)]
+        fronts = self.for_each(front, ops.ceil_divide(end - begin, stride), in_front)
+        return [*body, self.for_each(strip.number, strip.count, [fronts]) if strip else fronts]
 
-    def between(self, stage: Stage, start: Expr, stop: Expr) -> n.Node:
+    def between(self, stage: Stage, row: n.Body, start: Expr, stop: Expr) -> n.Node:
         """The part of a stage whose positions lie in a range, which may pass the end of a ring."""
         turn, at = self.context.names.index("turn"), stage.node.position
         if self.ring is not None:
@@ -288,8 +320,8 @@ class _Tiling:
         part: n.Node
         if sweep := stage.sweep:
             start, stop = ops.maximum(start, sweep.start), ops.minimum(stop, sweep.stop)
-            part = updated(sweep, start=start, stop=stop)
+            part = updated(sweep, start=start, stop=stop, body=row)
         else:
             here = [ops.less_equal(start, stage.position), ops.less(stage.position, stop)]
-            part = n.Branch(ops.all_of(here), (stage.node,), position=at)
+            part = n.Branch(ops.all_of(here), row, position=at)
         return part if self.ring is None else self.for_each(turn, const(2), [part])

@@ -1,6 +1,5 @@
-import math
-
 import itertools
+import math
 
 import numpy as np
 import pytest

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import docc
-from docc.passes.schedule import chains, hardware, threads
+from docc.passes.schedule import chains, hardware, threads, time_tiles
 from docc.sdfg import nodes as n
 from support.agreement import agrees_at_sizes, define
 from support.fuzzing.grids import grid_program
@@ -22,6 +22,7 @@ def tiny_machine(monkeypatch, own_cache):
     """Small arrays get several bands, fronts and blocks."""
     monkeypatch.setattr(hardware, "CACHE_BYTES", (256, 4096, 16384))
     monkeypatch.setattr(threads, "THREAD_THRESHOLD", 8)
+    monkeypatch.setattr(time_tiles, "_NARROWEST_STRIP", 2)
     monkeypatch.setattr(chains, "_FEWEST_BYTES", 8)
 
 
@@ -31,6 +32,12 @@ def whole_numbers(*shape):
 
 def slow(function):
     return pytest.param(function, marks=pytest.mark.slow)
+
+
+def on_any_threads(function, all_arguments, target):
+    for count in (1, 2, 3, 5):
+        with ThreadPoolExecutor(1, initializer=docc.set_num_threads, initargs=(count,)) as pool:
+            pool.submit(agrees_at_sizes, function, all_arguments, target=target).result()
 
 
 def in_place(u, v, steps):
@@ -129,10 +136,47 @@ def test_a_time_loop_is_tiled(function, target):
 
     assert Optimised(function, *arguments(300, 9), target=target).fired("tile_time")
     sizes = itertools.product([3, 4, 17, 40, 63, 130, 301], [-1, 1, 2, 5, 6, 23])
-    all_arguments = list(itertools.starmap(arguments, sizes))
-    for count in (1, 2, 3, 5):
-        with ThreadPoolExecutor(1, initializer=docc.set_num_threads, initargs=(count,)) as pool:
-            pool.submit(agrees_at_sizes, function, all_arguments, target=target).result()
+    on_any_threads(function, list(itertools.starmap(arguments, sizes)), target)
+
+
+def leapfrog(u, v, steps):
+    for _ in range(steps):
+        around = v[2:, 1:-2] + 2 * v[:-2, :-3] + 3 * v[1:-1, 3:, ::-1]
+        u[1:-1, 1:-2] = (around - u[1:-1, 1:-2]) % 53
+        u, v = v, u
+
+
+def with_walls(u, v, steps):
+    planes, rows, columns = u.shape
+    for t in range(steps):
+        for i in range(planes):
+            for j in range(1, rows - 1):
+                for k in range(columns):
+                    v[i, j, k] = (u[i - 1, j + 1, k] + 2 * u[i, j - 1, k - 1] + t) % 59
+            v[i, 0] = v[i, 1]
+        v[:, -1] = v[:, -3]
+        v[0] += 1
+        u[:] = v
+
+
+def mirrored_columns(u, v, steps):
+    for _ in range(steps):
+        v[1:-1] = (u[2:, ::-1] + 2 * u[:-2]) % 61
+        u, v = v, u
+
+
+@pytest.mark.parametrize("target", ["openmp", slow("sequential")])
+@pytest.mark.parametrize("function", [leapfrog, *map(slow, [with_walls, mirrored_columns])])
+def test_large_planes_are_cut_into_strips(function, target):
+    def arguments(planes, rows, steps):
+        return *rng.integers(50, size=(2, planes, rows, 2)), steps
+
+    result = Optimised(function, *arguments(90, 30, 9), target=target)
+    assert result.fired("tile_time")
+    has_strips = any(loop.index.name.startswith("strip") for loop in result.nodes(n.Loop))
+    assert has_strips == (function is not mirrored_columns)
+    sizes = itertools.product([40, 131], [4, 9, 31, 70], [4, 7, 22])
+    on_any_threads(function, list(itertools.starmap(arguments, sizes)), target)
 
 
 def mirrored(u, v, steps):

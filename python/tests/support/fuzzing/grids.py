@@ -15,7 +15,7 @@ def _window(first, short, offset):
 class _Writer:
     def __init__(self, seed):
         self.random = random.Random(seed)
-        self.rank = self.random.choice([1, 2, 2, 2])
+        self.rank = self.random.choice([1, 2, 2, 3, 3])
         self.names = ["u", "v", "w"]
         self.periodic = self.random.random() < 0.4
 
@@ -39,12 +39,14 @@ class _Writer:
         target, source = pick.sample(self.names, 2)
         others = [name for name in self.names if name != target]
         row = pick.choice([(0, 1), (1, 0), (-1, -2), (-1, -3), (0, 0), (0, -1), (0, -2), (2, 2)])
+        rows = ":, " * (self.rank > 1)
         return pick.choice(
             [
                 *[[self.stencil(target, others, step)]] * 5,
                 [self.stencil(target, self.names, step)],
                 [f"{target}[{row[0]}] = {pick.choice([target, source])}[{row[1]}] + 1"],
                 [f"{target}[..., {row[0]}] = {source}[..., {row[1]}]"],
+                [f"{target}[{rows}{row[0]}] = {source}[{rows}{row[1]}]"],
                 [f"{target}[len(u) // 2] += {step}"],
                 [self.stencil(source, [target], step), f"{target}[:] = {source}"],
                 [f"old = {target}.copy()", self.stencil(target, ["old"], step)],
@@ -86,6 +88,6 @@ def grid_program(seed):
     writer, values = _Writer(seed), np.random.default_rng(seed)
     calls = []
     for rows in (2, 5, *values.integers(6, 260, 8)):
-        shape = (rows, *values.integers(4, 9, writer.rank - 1))
+        shape = (rows, *values.integers(4, [40, 6] if writer.rank == 3 else [9]))[: writer.rank]
         calls.append((*values.integers(99, size=(3, *shape)), int(values.integers(25))))
     return writer.source(), calls
