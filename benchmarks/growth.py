@@ -20,7 +20,7 @@ from benchmarks.kernels.base import SIZES, Kernel, Problem
 from benchmarks.systems import Function
 
 FACTOR = 10
-_CALLS = 5
+_CALLS, _ROUNDS = 3, 5
 _TIMEOUT = 300.0
 
 
@@ -36,11 +36,15 @@ def _problem(kernel: Kernel, size: str, stretch: float) -> Problem:
     return kernel.maker(np.random.default_rng(0), round(first * stretch), *others)
 
 
-def _cost(program: Function, problem: Problem) -> Cost:
+def _seconds(program: Function, problem: Problem) -> float:
     fresh = partial(copy.deepcopy, problem.arguments)
-    seconds = min(measuring.timed_call(program, fresh())[1] for _ in range(_CALLS))
+    return min(measuring.timed_call(program, fresh())[1] for _ in range(_CALLS))
+
+
+def _cost(program: Function, problem: Problem, seconds: Sequence[float]) -> Cost:
     held = sum(x.nbytes for x in problem.arguments if isinstance(x, np.ndarray))
-    return Cost(problem.flops, seconds, held + (measuring.observed_call(program, fresh())[2] or 0))
+    growth = measuring.observed_call(program, copy.deepcopy(problem.arguments))[2]
+    return Cost(problem.flops, min(seconds), held + (growth or 0))
 
 
 def measure(name: str, size: str) -> tuple[Cost, Cost]:
@@ -49,7 +53,11 @@ def measure(name: str, size: str) -> tuple[Cost, Cost]:
     usual = _problem(kernel, size, 1)
     degree = max(round(math.log2(usual.flops / _problem(kernel, size, 0.5).flops)), 1)
     program = docc.program(kernel.function)
-    return _cost(program, usual), _cost(program, _problem(kernel, size, FACTOR ** (1 / degree)))
+    large = _problem(kernel, size, FACTOR ** (1 / degree))
+    # In turns, so that a slow spell of the machine falls on both.
+    rounds = [(_seconds(program, usual), _seconds(program, large)) for _ in range(_ROUNDS)]
+    of_usual, of_large = zip(*rounds, strict=True)
+    return _cost(program, usual, of_usual), _cost(program, large, of_large)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
