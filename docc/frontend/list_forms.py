@@ -75,12 +75,6 @@ class ListForms(Builder):
     def read_only_list(self, label: str, items: NdArray, kind: type) -> GrowingList:
         """A long list of the caller's, given an array of its items."""
         origin, type = growing.Outsider(label), ItemType((PYTHON_TYPES.get(kind, items.type),))
-        if self.decisions.get(("list", origin), type) != type or ("row", origin) in self.decisions:
-            raise CompileError(
-                f"the long list {label!r} cannot share a variable or a list with other lists here",
-                "Use a copy, made with list(...), or an array.",
-                self.position,
-            )
         made = growing.declare(self.names, "list", type, frozenset([origin]))
         self.emit(Bind((Binding(made.columns[0], items.first, (ONE,)),)))
         for size in (made.length, made.capacity):
@@ -92,12 +86,15 @@ class ListForms(Builder):
             type = growing.joined(type, target.item_type)
         if any(target.item_type != type for target in lists):
             for target in lists:
+                if target.item_type != type:
+                    growing.refuse_outsiders(target.origins, "meet items of another type")
                 self.decisions.update({("list", origin): type for origin in target.origins})
             raise Restart
 
     def make_rows(self, lists: Sequence[Value]) -> None:
         if others := [one for one in lists if not isinstance(one, Row)]:
             origins = [origin for one in others for origin in one.origins or ()]
+            growing.refuse_outsiders(origins, "be an item of a list of run-time length")
             if all(one.origins for one in others):
                 for origin in origins:
                     self.decisions.setdefault(("list", origin), ItemType())

@@ -15,7 +15,7 @@ from docc.errors import CompileError, NeedsSpecialisation
 from docc.frontend.builder import Unreachable
 from docc.frontend.containers import members_of, nested, substituted
 from docc.frontend.flow import Flow
-from docc.library import host
+from docc.library import growing, host
 from docc.library.context import Context
 from docc.library.rows import holds_rows
 from docc.library.values import (
@@ -94,6 +94,9 @@ class Outside(Flow):
     def _store(self, given: Given, key: Any, value: Value) -> None:
         value, place = self._without_copies(value), (id(given.container), key)
         parts = nested(value)
+        for part in (part for part in parts if isinstance(part, GrowingList)):
+            # The caller would be given a copy in place of its own list.
+            growing.refuse_outsiders(part.origins, "be in a member that is assigned on some paths")
         if place in self._unsettled or any(isinstance(p, Container | GrowingList) for p in parts):
             self._unsettled[place] = parts
         number = const(self._members.setdefault(place, len(self._members)))

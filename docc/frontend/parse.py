@@ -51,9 +51,10 @@ def _parse_once(signature: Signature, b: Recursion) -> StructuredSDFG:
     arguments = {spec.label: inputs.value(spec) for spec in signature.arguments}
     for value in arguments.values():
         appends = isinstance(value, Appendable) and any(
-            "append" in definition.code.co_names for definition in signature.definitions
+            {"append", "extend"} & {*definition.code.co_names}
+            for definition in signature.definitions
         )
-        if isinstance(value, Refused) and not (appends or getattr(value, "handle", None)):
+        if isinstance(value, Refused) and not appends and getattr(value, "handle", None) is None:
             raise CompileError(f"argument {value.reason}", position=b.position)
     b.notes += [Typed(b.position, name, type_text(value)) for name, value in arguments.items()]
     given = set(b.labels)

@@ -16,6 +16,7 @@ from docc.errors import CompileError
 from docc.frontend.builder import Builder
 from docc.frontend.frames import UNBOUND, Closure, Frame, Variant
 from docc.frontend.notes import Note
+from docc.library.growing import outsider_among
 from docc.library.iterables import DictView, Items
 from docc.library.values import (
     Generator,
@@ -98,6 +99,11 @@ class Flattening:
                 return Variant(self.copy(value.tag, f"{name}_kind"), by_key(value.alternatives))
             case Closure():
                 return self._closure(value)
+            case GrowingList() if label := outsider_among(value.origins):
+                # Each call is given all globals, whether it reads them or not.
+                value = Refused(
+                    f"a recursive function cannot use the long list {label!r}; use an array"
+                )
             case GrowingList() | Generator() | Items() | DictView() | Text():
                 raise CompileError(
                     f"{describe(value)} cannot be passed to or from a recursive function",

@@ -5,7 +5,7 @@ out, and `docc.frontend.listed_arrays` refuses the programs that could tell. The
 list are assigned again and again, so every operation first copies what it needs from them.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -60,18 +60,24 @@ class Outsider:
     label: str
 
 
-def _refuse_outsiders(target: GrowingList) -> None:
-    if labels := [origin.label for origin in target.origins if isinstance(origin, Outsider)]:
+def outsider_among(origins: Iterable[object]) -> str | None:
+    return min((one.label for one in origins if isinstance(one, Outsider)), default=None)
+
+
+def refuse_outsiders(origins: Iterable[object], action: str) -> None:
+    if label := outsider_among(origins):
         raise CompileError(
-            f"the long list {min(labels)!r} cannot be changed: it comes from outside the function",
-            "Change a copy, made with list(...), or use an array.",
+            f"the long list {label!r} comes from outside the function, and cannot {action}",
+            "Use a copy, made with list(...), or an array.",
         )
 
 
 def share_or_refuse(b: Context, lists: Sequence[GrowingList]) -> NoReturn:
     """For lists that are used by two names after a join. As rows, they can be."""
+    origins = [origin for one in lists for origin in one.origins]
+    refuse_outsiders(origins, "have two names after a branch or a loop")
     if not any(one.elements for one in lists):
-        b.decide("row", [origin for one in lists for origin in one.origins])
+        b.decide("row", origins)
     raise CompileError(
         "a list of arrays that gets a second name in a branch or a loop cannot be used by both",
         "Give the second name a copy, as in `best = current.copy()`.",
@@ -183,7 +189,7 @@ def joined(one: ItemType, other: ItemType) -> ItemType:
 
 
 def _admit(b: Context, target: GrowingList, item: Value) -> None:
-    _refuse_outsiders(target)
+    refuse_outsiders(target.origins, "be changed")
     known = [n for part in target.item_type.arrays for n in part.extents]
     in_turn = iter(known)
 
@@ -299,7 +305,7 @@ def length(b: Context, target: GrowingList) -> Expr:
 
 
 def set_length(b: Context, target: GrowingList, count: Expr) -> None:
-    _refuse_outsiders(target)
+    refuse_outsiders(target.origins, "be changed")
     if isinstance(target, Row):
         _set_header(b, target, rows.LENGTH, count)
     else:

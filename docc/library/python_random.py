@@ -5,6 +5,7 @@ methods have the same names and other meanings. No handle stands for the module'
 """
 
 import random
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -36,6 +37,8 @@ _DRAWS = {
     **dict.fromkeys(("gammavariate", "betavariate", "weibullvariate"), ("alpha beta", ["s, n"])),
     "seed": ("a version", ["n"]),
 }
+#: For the probe, which gives one to the other parameters: no range may be empty.
+_FILLERS = {"b": 3, "stop": 3, "high": 3, "mode": 2, "version": 2}
 #: Those that `docc/twister.h` has, with the types that it reads and the defaults.
 _REALS, _INTEGERS = (FLOAT, FLOAT64, INT, INT64), (INT, INT64)
 _NATIVE: dict[str, tuple[Sequence[Any], dict[str, float]]] = {
@@ -84,8 +87,9 @@ def _draw(name: str, b: Context, handle: Value, /, *args: Value, **keywords: Val
     generator = [] if handle is None else [handle]
     routine = Routine(
         f".{name}" if generator else f"random:{name}",
-        [*["self"] * len(generator), *_DRAWS[name][0].split()] or ["#0"],
-        fillers={"b": 3, "stop": 3, "high": 3, "mode": 2, "version": 2},
+        # A routine without parameters is asked for its signature, which `random` may lack.
+        [*["self"] * len(generator), *_DRAWS[name][0].split(), "surplus"],
+        fillers=_FILLERS,
         double=partial(_on_private_state, name, len(generator)),
         shortcut=partial(_shortcut, name) if name in _NATIVE else None,
     )
@@ -122,7 +126,7 @@ def _shuffle(handle: Value, x: Value) -> None:
 
 
 def _sample(handle: Value, population: Value, k: Value, *, counts: Value = None) -> Value:
-    if not isinstance(population, (list, tuple, range)):
+    if not isinstance(population, (list, tuple, range, deque, str)):
         raise TypeError("Population must be a sequence.  For dicts or sets, use sorted(d).")
     places = _places(handle, "sample", len(population), k=k, counts=counts)
     return [population[int(place)] for place in places]

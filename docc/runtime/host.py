@@ -63,6 +63,8 @@ def _run(
                 return (*_stand_ins(plan, values[-1] if plan.has_shapes else ()), number)
         raise
     results = _results(plan, whole, values, kept)
+    if any(type(result) is int and not -(2**63) <= result < 2**63 for result in results):
+        raise OverflowError(f"{_name(plan)} returned an int that does not fit in 64 bits")
     return (*results, 0) if plan.catches else results
 
 

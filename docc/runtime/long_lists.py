@@ -28,8 +28,13 @@ class AllItems(NamedTuple):
     kind: type
 
     def __call__(self, items: list[Any]) -> np.ndarray[Any, Any] | None:
+        if item_type(items) is not self.kind:
+            return None
         try:
-            suits = item_type(items) is self.kind
-            return np.fromiter(items, self.kind, len(items)) if suits else None
+            array: np.ndarray[Any, Any] = np.fromiter(items, self.kind, len(items))
         except OverflowError:
             return None
+        may_round = array.dtype == np.float64 and (abs(array) >= 2**53).any()
+        if may_round and any(type(item) is int and item != float(item) for item in items):
+            return None
+        return array

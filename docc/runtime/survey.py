@@ -65,7 +65,7 @@ _MAX_DEPTH = 8
 #: that changes.
 _LARGEST_TABLE = 81
 _MAX_INT_BITS = 4096
-_TOO_LARGE = "has too many items or levels; use an array"
+_TOO_LARGE = "has too many items or levels, and is no list of numbers of one type; use an array"
 _ADVICE = {
     "_lru_cache_wrapper": "; remove the cache, or keep its values in an array or a dict",
     **dict.fromkeys(("DataFrame", "Series"), "; pass its .to_numpy()"),

@@ -78,7 +78,7 @@ def test_one_is_read_while_another_is_appended_to():
     ],
 )
 def test_a_change_is_refused(change):
-    with pytest.raises(docc.CompileError, match="the long list 'items' cannot"):
+    with pytest.raises(docc.CompileError, match="the long list 'items' comes from outside"):
         docc.program(define(f"def f(items, flag):\n    {change}"))([0.5] * 300, True)
 
 
@@ -87,6 +87,45 @@ def test_other_items_are_refused_by_a_program_that_took_ints(odd):
     program = agrees(lambda items: items[0], list(range(300)))
     with pytest.raises(docc.CompileError, match="use an array"):
         program([*range(300), odd])
+
+
+def test_an_int_that_no_float_holds_is_refused_among_floats():
+    program = agrees(lambda items: items[0], [1e300, 2**60, *[0.5] * 300])
+    with pytest.raises(docc.CompileError, match="use an array"):
+        program([2**60 + 1, *[0.5] * 300])
+
+
+def test_the_callers_object_never_gets_a_copy():
+    def given(owner, first, second, flag):
+        owner.items = first
+
+    def chosen(owner, first, second, flag):
+        owner.items = first if flag else second
+
+    owner, first, second = SimpleNamespace(items=None), [0.5] * 300, [1.5] * 300
+    docc.program(given)(owner, first, second, True)
+    assert owner.items is first
+    with pytest.raises(docc.CompileError, match="the long list 'first'"):
+        docc.program(chosen)(owner, first, second, True)
+
+
+def fibonacci(count):
+    return count if count < 2 else fibonacci(count - 1) + fibonacci(count - 2)
+
+
+def table_sum(count):
+    return TABLE[count] + table_sum(count - 1) if count else 0
+
+
+def test_only_a_recursive_function_that_reads_one_is_refused():
+    agrees(lambda count: fibonacci(count) + TABLE[count], 9)
+    with pytest.raises(docc.CompileError, match="cannot use the long list 'TABLE'"):
+        docc.program(table_sum)(9)
+
+
+@pytest.mark.parametrize("length", [2, 300])
+def test_the_callers_list_is_extended(length):
+    agrees(lambda x, found: found.extend([2 * v for v in x]), rng.random(3), [0.5] * length)
 
 
 def test_the_tools_and_a_device_take_one(capsys):

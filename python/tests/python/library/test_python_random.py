@@ -1,6 +1,7 @@
 """Python's `random` gives the same numbers in compiled code, and is left in the same state."""
 
 import random
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from random import gauss, shuffle
 from random import random as unit
@@ -92,6 +93,7 @@ def test_sequences_are_shuffled_and_sampled():
             shuffle(items)
         first, second = random.sample(order, 2)
         picked = random.choices(order, weights=x, k=5), random.sample(cards, 3, counts=[2, 1, 1, 9])
+        cards += random.sample(deque(order), 2)
         return order, cards, x.tolist(), first, second, picked, random.choice(x)
 
     wanted, found = outcomes(f, np.arange(30.0), 30)
@@ -115,6 +117,11 @@ def test_sequences_are_shuffled_and_sampled():
 def test_bad_parameters_raise_after_the_same_draws(call, exception):
     f = define(f"def f(source, n):\n    for i in range(2 * n):\n        {call}")
     raises_alike(exception, f, random.Random(1), 9)
+
+
+def test_a_draw_beyond_64_bits_overflows():
+    with pytest.raises(OverflowError, match="64 bits"):
+        docc.program(lambda source: source.randrange(2**63, 2**64))(random.Random(1))
 
 
 def test_threads_that_share_a_generator_get_different_numbers():
