@@ -36,8 +36,6 @@ def flags(options: Options, optimises: bool, threads: bool) -> tuple[list[str], 
     if not compiler.is_clang():  # These turn selects back into branches, which do not vectorise.
         chosen += ["-fno-tree-sink", "-fno-thread-jumps"]
         chosen.append("-fno-loop-unroll-and-jam")  # It can undo the vectors of a tile.
-    if options.math == "fast":
-        chosen.append("-freciprocal-math")
     if not (relaxed and _has_vector_math()):
         return chosen, ["-lm"]
     if compiler.is_clang():

@@ -163,35 +163,39 @@ class Reader:
             if row is None:
                 return None
             for choice in _choices(row - position):
-                for distance in _unclamped(choice, node, position):
-                    if (offset := self.offset(distance)) is None:
-                        return None
-                    found.add(rows.Touch(access.array, offset, access.writes))
+                offsets = _clamped_between(choice + position, node, position) or self.offsets(
+                    choice
+                )
+                if not offsets:
+                    return None
+                found |= {rows.Touch(access.array, offset, access.writes) for offset in offsets}
         return found
 
-    def offset(self, distance: Expr) -> int | None:
+    def offsets(self, distance: Expr) -> list[int]:
         ways = [distance]
         if self.ring is not None:
             for atom, factor in terms_of(distance)[0].items():
                 if is_op(atom, "remainder") and atom.args[1] is self.ring:
                     distance += (atom.args[0] - atom) * factor
             ways = [distance + self.ring * turns for turns in (0, -1, 1)]
-        known = (way.value for way in ways if isinstance(way, Const))
-        return next((value for value in known if abs(value) <= rows.FARTHEST_ROW), None)
+        return _near(ways)[:1]
 
 
-def _unclamped(distance: Expr, node: n.Node, position: Expr) -> list[Expr]:
-    """The least and the greatest distance to a row that is held within the grid, such as
-    `min(i + 1, n - 1)`. Any other distance stays as it is."""
-    row = distance + position
+def _near(distances: Sequence[Expr]) -> list[int]:
+    known = (distance.value for distance in distances if isinstance(distance, Const))
+    return [value for value in known if abs(value) <= rows.FARTHEST_ROW]
+
+
+def _clamped_between(row: Expr, node: n.Node, position: Expr) -> list[int]:
+    """For a row such as `min(i + 1, n - 1)`, two distances between which all of its own lie.
+    They cannot be counted round a ring, which would leave out those between them."""
     if not isinstance(node, n.Map) or node.index is not position:
-        return [distance]
+        return []
     for clamp in terms_of(row)[0]:
-        shift = row - clamp
-        if is_op(clamp, "minimum") or is_op(clamp, "maximum"):
+        if is_op(clamp, "minimum", "maximum"):
             end = node.stop - 1 if is_op(clamp, "minimum") else node.start
             free, bound = sorted(clamp.args, key=lambda arg: position not in arg.variables)
-            ends = [free + shift - position, bound + shift - end]
-            if all(isinstance(value, Const) for value in ends):
+            shift = row - clamp
+            if len(ends := _near([free + shift - position, bound + shift - end])) == 2:
                 return ends
-    return [distance]
+    return []

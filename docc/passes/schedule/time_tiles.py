@@ -164,9 +164,10 @@ class _Tiling:
         periods = self.let(body, "periods", ops.floor_divide(loop.stop - self.next, length))
         size = self.let(body, "row_bytes", rows.row_bytes(self.sweeps, varying), 1)
         strip = self.strip(body, self.columns, size) if self.columns else None
+        part = size
         if strip:
-            size = self.let(body, "strip_bytes", ops.floor_divide(size, strip.count), 1)
-        cached = self.let(body, "cached_rows", self.cached_rows(size), 0)
+            part = self.let(body, "strip_bytes", ops.floor_divide(size, strip.count), 1)
+        cached = self.let(body, "cached_rows", self.cached_rows(part), 0)
         most = ops.minimum(periods, _MOST_PERIODS)
         most = ops.minimum(most, ops.floor_divide(cached, 2 * max(self.right.slope, 1)))
         if self.threaded or self.ring is not None:

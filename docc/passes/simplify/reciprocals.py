@@ -3,9 +3,9 @@
 from docc.passes.base import Context, with_body
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
-from docc.sdfg.effects import effects
+from docc.sdfg.effects import bound_indices, effects
 from docc.sdfg.expr import Expr, is_op
-from docc.sdfg.traverse import map_expressions, rewrite_nodes, updated
+from docc.sdfg.traverse import map_expressions, rewrite_nodes, updated, walk
 
 
 def multiply_by_reciprocals(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
@@ -16,7 +16,8 @@ def multiply_by_reciprocals(sdfg: StructuredSDFG, context: Context) -> Structure
     def rewrite(loop: n.Node) -> list[n.Node] | None:
         if not isinstance(loop, n.Loop):
             return None
-        varying = {loop.index, *effects(loop).writes}
+        indices = (index for node in walk((loop,)) for index in bound_indices(node))
+        varying = {*indices, *effects(loop).writes}
 
         def is_invariant(expr: Expr) -> bool:
             return not expr.loads and varying.isdisjoint(expr.variables)
@@ -26,6 +27,8 @@ def multiply_by_reciprocals(sdfg: StructuredSDFG, context: Context) -> Structure
                 return expr
             dividend, divisor = expr.args
             if is_invariant(dividend) or not is_invariant(divisor):
+                return expr
+            if is_op(dividend, "rint"):  # Only a division gives `round` the nearest float.
                 return expr
             reciprocal = ops.apply("divide", [ops.number(1, expr.type), divisor], expr.type)
             return ops.apply("multiply", [dividend, reciprocal], expr.type)

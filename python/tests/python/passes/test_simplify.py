@@ -1,5 +1,6 @@
 import numpy as np
 
+import docc
 from docc.sdfg import nodes as n
 from docc.sdfg.expr import is_op
 from support.inspection import Optimised
@@ -97,3 +98,15 @@ def test_only_fast_math_takes_a_division_out_of_a_loop():
 
     assert divisors() == [False, True]
     assert divisors(math="fast") == [True]
+
+
+def test_fast_math_keeps_the_divisions_that_change_and_that_round():
+    def f(a):
+        out = np.empty_like(a)
+        for i in range(len(a)):
+            for j in range(a.shape[1]):
+                out[i, j] = a[i, j] / (j + 1)
+        return out, np.round(a, 1)
+
+    a = 9 * rng.random((9, 99))
+    assert np.array_equal(docc.program(f, math="fast")(a), f(a))

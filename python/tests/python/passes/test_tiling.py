@@ -212,6 +212,19 @@ def test_a_time_loop_that_links_distant_rows_is_not_tiled(function):
     assert not Optimised(function, u, v, 9).fired("tile_time")
 
 
+def test_a_distant_clamp_is_no_ring():
+    def f(u, v, steps):
+        if len(u) <= 100:
+            return
+        for _ in range(steps):
+            for i in range(len(u)):
+                for j in range(u.shape[1]):
+                    v[i, j] = (u[max(i - 1, 100), j] + 2 * u[i, j] + 1) % 47
+            u, v = v, u
+
+    assert not Optimised(f, *rng.integers(50, size=(2, 150, 5)), 8).fired("tile_time")
+
+
 def test_a_tiled_time_loop_still_raises_in_its_first_step():
     def f(u, scale, steps):
         for _ in range(steps):
