@@ -7,12 +7,15 @@ The columns may be a triangle: the product then covers the widest row of the til
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from docc.analysis.cost import trip_count
 from docc.passes.base import Context
 from docc.passes.expand.blas import BLAS_TYPES, factors, is_strided
 from docc.passes.loops import without_scalars
 from docc.sdfg import nodes as n
 from docc.sdfg import ops
+from docc.sdfg.effects import effects
 from docc.sdfg.expr import ONE, Const, Expr, Load, Var, is_op, split_linear
 from docc.sdfg.names import Namer
 from docc.sdfg.traverse import updated
@@ -52,6 +55,19 @@ class ProductSum:
         )
         return ops.minimum(*low), ops.maximum(*high)
 
+    def _starts_positive(self) -> bool:
+        """Whether the sum starts from a constant without a minus sign, as most do."""
+        body, target = self.columns.body, self.statement.target
+        if self.over not in body or not isinstance(target, Var):
+            return False
+        for node in reversed(body[: body.index(self.over)]):
+            if target in effects(node).writes:
+                match node:
+                    case n.Assign(value=Const(value=start), combine=""):
+                        return not np.signbit([start.real, start.imag]).any()
+                break
+        return False
+
     def for_tile(
         self, first_row: Expr, height: Expr, stop: Expr, names: Namer
     ) -> tuple[n.Body, n.Node]:
@@ -83,16 +99,15 @@ class ProductSum:
             steps.append(n.MatMul(*views, scale, place > 0, position=at))
 
         total = Load(sums, [self.row - first_row, columns.index + self.shift - first_column])
-        # A sum stays -0.0 only if each term is, which the total does not tell.
-        term = names.index(over.index.name)
-        value = ops.substitute(self.statement.value, {over.index: term})
-        step = updated(self.statement, value=value)
-        added: n.Node = n.Branch(
-            _adds_zero_to_negative_zero(total, step.target),
-            (n.Loop(term, over.start, stop, (step,), cold=True, position=at),),
-            (updated(step, value=total),),
-            position=at,
-        )
+        added: n.Node = updated(self.statement, value=total)
+        if not self._starts_positive():
+            # A sum stays -0.0 only if each term is, which the total does not tell.
+            term = names.index(over.index.name)
+            value = ops.substitute(self.statement.value, {over.index: term})
+            step = updated(self.statement, value=value)
+            in_turn = n.Loop(term, over.start, stop, (step,), cold=True, position=at)
+            is_unclear = _adds_zero_to_negative_zero(total, step.target)
+            added = n.Branch(is_unclear, (in_turn,), (added,), position=at)
         if columns in over.body:
             added = updated(columns, body=(added,))
         # The target need not exist if the sum is empty.

@@ -194,6 +194,15 @@ def product_from_a_start(a, b, c):
             c[i, j] = total
 
 
+def product_from_negative_zero(a, b, c):
+    for i in range(c.shape[0]):
+        for j in range(c.shape[1]):
+            total = -0.0
+            for k in range(a.shape[1]):
+                total += a[i, k] * b[k, j]
+            c[i, j] = total
+
+
 def products_summed_down_columns(a, b, c):
     for i in range(c.shape[0]):
         for j in range(c.shape[1]):
@@ -212,7 +221,14 @@ def products_summed(a, b, c):
 
 @pytest.mark.parametrize("dtype", ["float64", pytest.param("complex64", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
-    "function", [product_kij, product_from_a_start, products_summed_down_columns, products_summed]
+    "function",
+    [
+        product_kij,
+        product_from_a_start,
+        product_from_negative_zero,
+        products_summed_down_columns,
+        products_summed,
+    ],
 )
 def test_a_product_from_loops_keeps_the_sign_of_zero(function, dtype):
     def matrix(values):
