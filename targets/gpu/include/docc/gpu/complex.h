@@ -53,10 +53,23 @@ DOCC_IN_KERNEL complex<T> complex_log2(complex<T> z) { return scaled(complex_log
 template <class T>
 DOCC_IN_KERNEL complex<T> complex_log10(complex<T> z) { return scaled(complex_log(z), 0.434294481903251828); }
 
+// C99's product, in which an infinite factor gives an infinity though the formula gives two NaNs.
+template <class T>
+DOCC_IN_KERNEL complex<T> product_with_infinities(complex<T> a, complex<T> b) {
+  const auto is_infinite = [](complex<T> z) { return docc::isinf(z.re) || docc::isinf(z.im); };
+  const auto direction = [&](complex<T> z) {
+    const auto part = [&](T x) { return docc::copysign(is_infinite(z) ? T(docc::isinf(x)) : x != x ? T(0) : x, x); };
+    return complex<T>(part(z.re), part(z.im));
+  };
+  const complex<T> plain = a * b;
+  if (plain.re == plain.re || plain.im == plain.im || !(is_infinite(a) || is_infinite(b))) return plain;
+  return scaled(direction(a) * direction(b), inf);
+}
+
 template <class T>
 DOCC_IN_KERNEL complex<T> complex_power(complex<T> base, complex<T> exponent) {
   complex<T> result;
-  return power_by_products(base, exponent, result) ? result : complex_exp(exponent * complex_log(base));
+  return power_by_products(base, exponent, result) ? result : complex_exp(product_with_infinities(exponent, complex_log(base)));
 }
 
 }  // namespace docc::gpu
