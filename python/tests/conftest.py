@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from support.devices import DIALECTS, needs_gpu
 from support.processes import Project
 
 HARDWARE = ("cuda", "rocm", "ascend", "tenstorrent", "etsoc")
@@ -59,6 +60,14 @@ def plain_children():
         patch.delenv("PYTEST_ADDOPTS", raising=False)
         yield
     signal.signal(signal.SIGINT, before)
+
+
+@pytest.fixture(autouse=True)
+def marked_gpu(request):
+    """Skips a test that is marked for a GPU which is not there."""
+    for target in DIALECTS:
+        if request.node.get_closest_marker(target):
+            needs_gpu(target)
 
 
 @pytest.fixture(scope="session")

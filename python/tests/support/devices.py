@@ -56,6 +56,8 @@ def place(target, platform, *marks):
 #: Parameters for `opened`: both simulated dialects, and both kinds of hardware.
 SIMULATED = [place(target, "sim") for target in DIALECTS]
 EVERYWHERE = [*SIMULATED, *(place(target, "gpu") for target in DIALECTS)]
+#: Targets for the tests of a vendor's compiler and math, which no simulator has.
+REAL_GPUS = [pytest.param(t, marks=(pytest.mark.slow, getattr(pytest.mark, t))) for t in DIALECTS]
 
 
 def opened(parameter):

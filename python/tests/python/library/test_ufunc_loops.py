@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from docc.library.table import TABLE
+from support.devices import REAL_GPUS
 from support.lines import all_agree
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -49,7 +50,9 @@ def call_of(ufunc, *operands):
     return f"{text} + np.False_" if ufunc.__name__ in CHOOSING else text
 
 
-@pytest.mark.parametrize("target", ["openmp", pytest.param("none", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "target", ["openmp", pytest.param("none", marks=pytest.mark.slow), *REAL_GPUS]
+)
 @pytest.mark.parametrize("dtype", swept("float64"))
 def test_every_ufunc(dtype, target):
     lines = [call_of(ufunc, "x", "y") for ufunc in UFUNCS] + ["x ** (y & 63)", "np.ldexp(x, k)"]
@@ -58,22 +61,32 @@ def test_every_ufunc(dtype, target):
     all_agree(lines, values, ulps=8, target=target)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_complex_powers_on_a_simulated_gpu(dtype):
+    all_agree(["np.power(x, y)"], all_pairs(dtype, dtype), ulps=8, target="cuda", platform="sim")
+
+
+@pytest.mark.parametrize("target", ["openmp", *REAL_GPUS])
 @pytest.mark.parametrize("dtype", swept("uint64"))
-def test_mixed_dtypes(dtype):
+def test_mixed_dtypes(dtype, target):
     values = {"x": edge_values(dtype)[:, None], **{name: edge_values(name) for name in DTYPES}}
     operators = ["+", "//", "<", "==", ">>"]
-    all_agree([f"x {sign} {name}" for name in DTYPES for sign in operators], values)
+    lines = [f"x {sign} {name}" for name in DTYPES for sign in operators]
+    all_agree(lines, values, target=target)
 
 
+@pytest.mark.parametrize("target", ["openmp", *REAL_GPUS])
 @pytest.mark.parametrize("dtype", swept("float32"))
-def test_casts(dtype):
+def test_casts(dtype, target):
     x = edge_values(dtype)
     # A float that no integer holds converts to whatever the processor gives.
     values = {"x": x, "modest": x[(x.real >= 0) & (x.real < 127)]}
     sources = {
         name: "modest" if name in INTEGERS and x.dtype.kind in "fc" else "x" for name in DTYPES
     }
-    all_agree([f"{source}.astype('{name}')" for name, source in sources.items()], values, ulps=0)
+    lines = [f"{source}.astype('{name}')" for name, source in sources.items()]
+    all_agree(lines, values, ulps=0, target=target)
 
 
 @pytest.mark.parametrize("dtype", swept("int32"))
