@@ -10,6 +10,7 @@ import numpy as np
 from docc import literals
 from docc.errors import CompileError
 from docc.host_plans import HANDLE, IGNORED, Expected, Plan, find_routine, leaves, parse
+from docc.runtime import twisters
 from docc.runtime.specs import DTYPES, PYTHON_SCALARS
 
 _PYTHON_TYPES = {name: kind for kind, name in PYTHON_SCALARS.items()}
@@ -54,8 +55,13 @@ def _run(
     routine = known.get(plan.routine) or find_routine(plan.routine)
     split = len(values) - len(plan.keywords) - plan.has_shapes
     keywords = dict(zip(plan.keywords, values[split:], strict=False)) if plan.keywords else {}
+    twister = twisters.used_by(plan.routine, values[0] if values else None)
     try:
-        whole = routine(*values[:split], **keywords)
+        if twister and twisters.can_lend(twister):
+            with twisters.lock_of(twister):  # Another thread may have it on loan.
+                whole = routine(*values[:split], **keywords)
+        else:
+            whole = routine(*values[:split], **keywords)
     except Exception as error:
         for number, names in enumerate(plan.catches, 1):
             classes = tuple(literals.resolve(name, known) for name in names)

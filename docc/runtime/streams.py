@@ -75,8 +75,8 @@ class Leases:
         """The addresses of a C routine, of a bit generator, and of what a RandomState adds.
         `plan` is the address of the host call's description."""
         routine = parse(ctypes.string_at(plan).decode()).routine
-        if routine.startswith("random:") or type(generator) is random.Random:
-            return self._lend(site, vars(random)["_inst"] if generator is None else generator)
+        if twister := twisters.used_by(routine, generator):
+            return self._lend(site, twister)
         method = routine.replace(":", ".").rpartition(".")[2]
         name = _BUILT_ON.get(method, method)
         generator = np.random.mtrand._rand if generator is None else generator

@@ -42,12 +42,24 @@ def can_lend(generator: Any) -> bool:
     return vars(generator).keys() == {"gauss_next"} and _is_as_known()
 
 
+def used_by(routine: str, first_argument: Any) -> random.Random | None:
+    """The generator that a host call draws from, if it is one of Python's."""
+    if type(first_argument) is random.Random:
+        return first_argument
+    uses_shared = routine.startswith("random:") or routine.endswith(":drawn_places")
+    return vars(random)["_inst"] if uses_shared else None
+
+
+def lock_of(generator: random.Random) -> threading.Lock:
+    return _LOCKS.setdefault(generator, threading.Lock())
+
+
 class Loan:
     """The spare normal deviate is a Python object, so compiled code works on a copy of it."""
 
     def __init__(self, generator: Any) -> None:
         self.generator, self._spare = generator, _Spare()
-        self.lock = _LOCKS.setdefault(generator, threading.Lock())
+        self.lock = lock_of(generator)
         self.addresses = _state_address(generator), ctypes.addressof(self._spare), 0
 
     def acquire(self) -> None:

@@ -2,7 +2,7 @@
 
 import random
 from collections import deque
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from random import gauss, shuffle
 from random import random as unit
 
@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import docc
-from docc.runtime import host
+from docc.runtime import host, twisters
 from support.agreement import agrees, define, raises_alike
 
 
@@ -134,6 +134,17 @@ def test_threads_that_share_a_generator_get_different_numbers():
     with ThreadPoolExecutor(3) as pool:
         drawn = np.concatenate(list(pool.map(draws, [source] * 6, [20_000] * 6)))
     assert sorted(drawn) == sorted(reference.random() for _ in drawn)
+
+
+@pytest.mark.parametrize("call", ["source.random()", "random.sample(range(9), 2)"])
+def test_a_host_call_waits_while_the_generator_is_on_loan(call):
+    program, source = docc.program(define(f"def f(source): {call}", random=random)), random._inst
+    program(source)
+    with ThreadPoolExecutor(1) as pool:
+        with twisters.lock_of(source):
+            drawing = pool.submit(program, source)
+            assert not wait([drawing], timeout=0.2).done
+        drawing.result()
 
 
 def test_verify_gives_both_runs_the_same_stream():
