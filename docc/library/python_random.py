@@ -48,7 +48,7 @@ _NATIVE: dict[str, tuple[Sequence[Any], dict[str, float]]] = {
 }
 
 
-def _register(kind: table.Kind, name: str, samples: Sequence[str], apply: Any) -> None:
+def _register(name: str, samples: Sequence[str], apply: Any) -> None:
     """As a function of the module and as a method. `apply` takes the handle first."""
 
     def on_own(b: Context, generator: Value, /, *args: Value, **keywords: Value) -> Value:
@@ -60,8 +60,8 @@ def _register(kind: table.Kind, name: str, samples: Sequence[str], apply: Any) -
         return apply(b, None, *args, **keywords)
 
     keys = table.method(name, random.Random), getattr(random.Random, name)
-    table.register(kind, keys, [f"random.Random(n).{name}({samples[-1]})"])(on_own)
-    table.register(kind, [getattr(random, name)], [f"random.{name}({s})" for s in samples])(
+    table.register("host", keys, [f"random.Random(n).{name}({samples[-1]})"])(on_own)
+    table.register("host", [getattr(random, name)], [f"random.{name}({s})" for s in samples])(
         on_shared
     )
 
@@ -97,7 +97,7 @@ def _draw(name: str, b: Context, handle: Value, /, *args: Value, **keywords: Val
 
 
 for _name, (_, _samples) in _DRAWS.items():
-    _register("host", _name, _samples, partial(_draw, _name))
+    _register(_name, _samples, partial(_draw, _name))
 
 _below: Value = table.Entry("primitive", partial(_draw, "randrange"), ())
 
@@ -156,7 +156,7 @@ _ON_SEQUENCES: dict[Callable[..., Value], list[str]] = {
     _choices: ["x, y, k=n", "[1, 2, n]"],
 }
 for _formula, _samples in _ON_SEQUENCES.items():
-    _register("host", _formula.__name__[1:], _samples, partial(_inlined, _formula))
+    _register(_formula.__name__[1:], _samples, partial(_inlined, _formula))
 
 
 @table.register("host", [random.Random], ["random.Random(n).random()"])

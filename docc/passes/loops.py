@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from docc.sdfg import ops
-from docc.sdfg.effects import Name, bound_indices
+from docc.sdfg.effects import Name, indices_within
 from docc.sdfg.expr import ONE, Expr, Load, Var
 from docc.sdfg.names import Namer
 from docc.sdfg.nodes import Assign, Block, Body, Check, Exit, Loop, Map, Node, While
@@ -79,7 +79,7 @@ def replaced(body: Body, old: Node, new: Body) -> Body:
 
 def duplicate(body: Body, private: Collection[Name], names: Namer) -> Body:
     """A copy of a body with its own private names, indices and labels, and no node in common."""
-    indices = {index for node in walk(body) for index in bound_indices(node)}
+    indices = indices_within(body)
     local = sorted({*private, *indices}, key=repr)
     variables: dict[Var, Expr] = {
         v: names.variable(v.name, v.type, v.range) for v in local if isinstance(v, Var)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from docc.sdfg import nodes as n
 from docc.sdfg.expr import Expr, Load, Var
 from docc.sdfg.memo import lazy, per_node, recent
-from docc.sdfg.traverse import bodies, operands
+from docc.sdfg.traverse import bodies, operands, walk
 from docc.sdfg.types import Array
 
 Name = Var | Array
@@ -106,6 +106,11 @@ def axes_of(node: n.Node) -> tuple[n.Axis, ...]:
 
 def bound_indices(node: n.Node) -> list[Var]:
     return [node.index] if isinstance(node, n.Loop) else [axis.index for axis in axes_of(node)]
+
+
+def indices_within(body: n.Body) -> set[Var]:
+    """Those that the nodes bind, at any depth."""
+    return {index for node in walk(body) for index in bound_indices(node)}
 
 
 def inputs(node: n.Node) -> list[Expr]:

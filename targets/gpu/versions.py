@@ -11,7 +11,7 @@ from docc.passes.expand.to_maps import nest
 from docc.passes.loops import duplicate
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
-from docc.sdfg.effects import bound_indices, effects
+from docc.sdfg.effects import effects, indices_within
 from docc.sdfg.expr import FALSE, TRUE, Expr, Load, const, product
 from docc.sdfg.traverse import map_bodies, rewrite_nodes, walk
 from docc.sdfg.types import FLOAT
@@ -40,7 +40,7 @@ def version_by_size(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
 
 
 def _is_known_before(loop: n.Map, size: Expr) -> bool:
-    indices = {index for node in walk((loop,)) for index in bound_indices(node)}
+    indices = indices_within((loop,))
     return not size.loads and (effects(loop).changes | indices).isdisjoint(size.variables)
 
 

@@ -8,7 +8,7 @@ from docc.passes.loops import duplicate, is_innermost
 from docc.passes.schedule.sink_maps import would_sink
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
-from docc.sdfg.effects import Name, bound_indices, effects, inputs
+from docc.sdfg.effects import Name, effects, indices_within, inputs
 from docc.sdfg.expr import FALSE, ONE, TRUE, ZERO, Const, Expr, is_op, split_linear, terms_of
 from docc.sdfg.ranges import within
 from docc.sdfg.traverse import map_expressions, rewrite_nodes, substitute, updated, walk
@@ -97,7 +97,7 @@ def split_off_interior(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG
 def _turning_point(difference: Expr, loop: n.Map, context: Context) -> tuple[Expr, bool] | None:
     """The index from which `difference >= 0` changes, and whether it holds from there on."""
     slope, rest = split_linear(difference, loop.index) or (ZERO, ZERO)
-    inner = {index for node in walk(loop.body) for index in bound_indices(node)}
+    inner = indices_within(loop.body)
     varies = rest.loads or not rest.variables.isdisjoint({*inner, *effects(loop).writes})
     if slope not in (ONE, -ONE) or varies or not within(context.facts.range_of(rest), _SAFE_RANGE):
         return None

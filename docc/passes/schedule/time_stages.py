@@ -12,10 +12,10 @@ from docc.analysis.accesses import accesses
 from docc.passes.loops import duplicate
 from docc.sdfg import nodes as n
 from docc.sdfg import ops
-from docc.sdfg.effects import Name, bound_indices, effects, names_in, own_effects
+from docc.sdfg.effects import Name, effects, indices_within, names_in, own_effects
 from docc.sdfg.expr import ZERO, Const, Expr, is_op, terms_of
 from docc.sdfg.names import Namer
-from docc.sdfg.traverse import updated, walk
+from docc.sdfg.traverse import updated
 from docc.sdfg.types import Array
 
 _MOST_CHOICES = 3
@@ -93,10 +93,6 @@ def staging_of(
     return min(found, key=lambda staging: staging.slope, default=None)
 
 
-def _indices(body: n.Body) -> set[Name]:
-    return {index for node in walk(body) for index in bound_indices(node)}
-
-
 def _choices(row: Expr) -> list[Expr]:
     """The values that a subscript chooses among."""
     selects = [part for part in row.walk() if is_op(part, "select")]
@@ -107,7 +103,7 @@ def _choices(row: Expr) -> list[Expr]:
 
 
 def _ring_lengths(body: n.Body, changed: set[Array], varying: Collection[Name]) -> Iterator[Expr]:
-    indices = _indices(body)
+    indices = indices_within(body)
     for row in (row for node in body for row in rows.row_subscripts(node, changed)):
         for choice in () if row is None else _choices(row):
             moduli = [atom.args[1] for atom in terms_of(choice)[0] if is_op(atom, "remainder")]
@@ -141,7 +137,7 @@ class Reader:
             if fixed and (found := self.touches(node, node.index)):
                 return [Stage(node, node.index, found)]
         row = next(iter(rows.row_subscripts(node, self.changed, self.depth)), None)
-        moving = {*self.varying, *_indices((node,))}
+        moving = {*self.varying, *indices_within((node,))}
         if row is not None and not row.loads and names_in(row).isdisjoint(moving):
             if found := self.touches(node, row):
                 return [Stage(node, row, found)]
@@ -157,16 +153,13 @@ class Reader:
         """The rows that a node may touch, if each is near the position."""
         found = set()
         relevant = [access for access in accesses((node,)) if access.array in self.changed]
-        for access, row in zip(
-            relevant, rows.row_subscripts(node, self.changed, self.depth), strict=True
-        ):
+        subscripts = rows.row_subscripts(node, self.changed, self.depth)
+        for access, row in zip(relevant, subscripts, strict=True):
             if row is None:
                 return None
             for choice in _choices(row - position):
-                offsets = _clamped_between(choice + position, node, position) or self.offsets(
-                    choice
-                )
-                if not offsets:
+                clamped = _clamped_between(choice + position, node, position)
+                if not (offsets := clamped or self.offsets(choice)):
                     return None
                 found |= {rows.Touch(access.array, offset, access.writes) for offset in offsets}
         return found

@@ -3,9 +3,9 @@
 from docc.passes.base import Context, with_body
 from docc.sdfg import StructuredSDFG, ops
 from docc.sdfg import nodes as n
-from docc.sdfg.effects import bound_indices, effects
+from docc.sdfg.effects import effects, indices_within
 from docc.sdfg.expr import Expr, is_op
-from docc.sdfg.traverse import map_expressions, rewrite_nodes, updated, walk
+from docc.sdfg.traverse import map_expressions, rewrite_nodes, updated
 
 
 def multiply_by_reciprocals(sdfg: StructuredSDFG, context: Context) -> StructuredSDFG:
@@ -16,8 +16,7 @@ def multiply_by_reciprocals(sdfg: StructuredSDFG, context: Context) -> Structure
     def rewrite(loop: n.Node) -> list[n.Node] | None:
         if not isinstance(loop, n.Loop):
             return None
-        indices = (index for node in walk((loop,)) for index in bound_indices(node))
-        varying = {*indices, *effects(loop).writes}
+        varying = {*indices_within((loop,)), *effects(loop).writes}
 
         def is_invariant(expr: Expr) -> bool:
             return not expr.loads and varying.isdisjoint(expr.variables)
